@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import click
 
+from benchmarks.measure import cpu_seconds_of_others
 from benchmarks.reports.comparison import change_table, changes
 from benchmarks.reports.page import page
 from benchmarks.reports.ranking import ranking
@@ -81,7 +83,10 @@ def _pytest(save: Path, *arguments: str) -> int:
     save.parent.mkdir(parents=True, exist_ok=True)
     unfinished = save.with_name(f"{save.name}.part")
     command = [sys.executable, "-m", "pytest", ROOT / "benchmarks", "-q", "--benchmark-quiet", *arguments]
+    start, others = time.perf_counter(), cpu_seconds_of_others()
     status = subprocess.run([*command, f"--benchmark-json={unfinished}"]).returncode
+    if (load := (cpu_seconds_of_others() - others) / (time.perf_counter() - start)) > 0.1:
+        click.echo(f"Other processes used {load:.1f} cores during this run, so its times are not reliable.", err=True)
     if not unfinished.exists() or not unfinished.stat().st_size:
         unfinished.unlink(missing_ok=True)
         raise click.ClickException("nothing was timed")

@@ -5,13 +5,18 @@ import pytest
 
 import fastloss
 from benchmarks import cache, measure
-from benchmarks.contenders import contenders_of
+from benchmarks.contenders import Contender, contenders_of
+from benchmarks.reports.targets import SMALL_CALL
+from benchmarks.workloads.cell import Cell
 from benchmarks.workloads.forms import FORMS
 
+LAPS = 3
 LIBRARIES = ["numpy", "scikit-learn", "torch", "jax", "numba", "numkong", "polars", "duckdb", "pyarrow"]
+SOFTWARE = {"backend": fastloss.info()["backend"], "versions": {name: version(name) for name in LIBRARIES}}
 
 cache.share_with_compilers()
-measure.confine_to(2)  # Thread pools take their size from the cores that they see when they start.
+measure.confine_to(2)
+measure.keep_freed_memory()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -21,19 +26,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     chosen = metafunc.config.getoption("contender")
-    pairs = [
-        pytest.param(cell, contender, id=f"{cell}/{contender.name}")
+    turns = [
+        pytest.param(cell, contender, lap, id=f"{cell}/{contender.name}/lap{lap}")
         for cell in FORMS[metafunc.config.getoption("form")]
+        for lap in range(1, LAPS + 1)
         for contender in contenders_of(cell)
-        if not chosen or contender.name in chosen
+        if (not chosen or contender.name in chosen) and (lap == 1 or decides_verdict(cell, contender))
     ]
-    metafunc.parametrize(("cell", "contender"), pairs)
+    metafunc.parametrize(("cell", "contender", "lap"), turns)
+
+
+def decides_verdict(cell: Cell, contender: Contender) -> bool:
+    rivals = ("expression",) if cell.size <= SMALL_CALL else ("peer", "floor")
+    return contender.role in ("fastloss", *rivals)
 
 
 def pytest_benchmark_update_machine_info(config: pytest.Config, machine_info: dict[str, object]) -> None:
-    machine_info["versions"] = {name: version(name) for name in LIBRARIES}
-    machine_info["backend"] = fastloss.info()["backend"]
-    machine_info["form"] = config.getoption("form")
+    machine_info.update(SOFTWARE, form=config.getoption("form"))
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""The conditions of a fair timing, and the measurement of memory. These use Linux's /proc."""
+"""The conditions of a fair timing, and the measurement of memory. These need Linux and glibc."""
 
 import ctypes
 import multiprocessing
@@ -15,6 +15,14 @@ from benchmarks.contenders import CONTENDERS
 from benchmarks.workloads.cell import Cell
 
 CORES = sorted(os.sched_getaffinity(0))
+LIBC = ctypes.CDLL(None)
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """Let temporaries of up to 32 MB reuse their pages. Left alone, glibc does so or not by the process's history."""
+    LIBC.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+    LIBC.mallopt(M_TRIM_THRESHOLD, 512 << 20)
 
 
 def confine_to(cores: int) -> None:
@@ -34,13 +42,20 @@ def wait_until_idle() -> None:
             return
 
 
-def with_peak_memory(call: Callable[[], Any]) -> tuple[Any, int]:
-    """The call's result, and how far the resident set rose during it, in bytes."""
-    ctypes.CDLL(None).malloc_trim(0)  # Freed memory that the allocator keeps would hide the call's own.
+def cpu_seconds_of_others() -> float:
+    """A clock that runs while a process other than this one and its finished children is on one of its cores."""
+    lines = dict(line.split(maxsplit=1) for line in Path("/proc/stat").read_text().splitlines())
+    busy = sum(int(ticks) for core in CORES[:2] for ticks in lines[f"cpu{core}"].split()[:3])  # User, nice, system.
+    return busy / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+def with_peak_memory(call: Callable[[], Any]) -> tuple[Any, float, int]:
+    """The call's result, its time, and how far the resident set rose during it, in bytes."""
+    LIBC.malloc_trim(0)  # Freed memory that the allocator keeps would hide the call's own.
     Path("/proc/self/clear_refs").write_text("5")
-    before = _resident_peak()
+    before, start = _resident_peak(), time.perf_counter()
     result = call()
-    return result, _resident_peak() - before
+    return result, time.perf_counter() - start, _resident_peak() - before
 
 
 def _resident_peak() -> int:
@@ -68,13 +83,14 @@ class Neighbour:
 
     def close(self) -> None:
         self._process.terminate()
+        self._process.join()
 
 
 def _repeat_calls(pipe: Connection) -> None:
     while True:
         cell, contender = pipe.recv()
         job = CONTENDERS[contender].job(cell)
-        with job.context:
+        with job.context():
             pipe.send("started")
             while not pipe.poll():
                 for _ in range(10):

@@ -1,43 +1,72 @@
-"""The benchmark itself: check one contender's result in one cell, then time it."""
+"""The benchmark itself: check one contender's result in one cell, then time it.
 
+A shared machine changes speed from one second to the next. So each cell has several laps, in which the contenders
+that decide its verdict take turns, and a contender's time is the median of its best lap.
+"""
+
+import math
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
 
+from benchmarks.contenders.job import Job
 from benchmarks.measure import confine_to, wait_until_idle, with_peak_memory
 from benchmarks.workloads.data import bytes_moved
 from benchmarks.workloads.expression import relative_error
 
-SECONDS = {"fastloss": 0.15, "floor": 0.08, "peer": 0.08, "fallback": 0.03, "expression": 0.03}
-"""How long each role is timed for, where that gives enough rounds."""
-SHORTEST_ROUND = 0.001
-SHARED_ROUND = 0.04
+LAP_SECONDS = 0.03
+ROUND_SECONDS = 0.001
+SHARED_ROUND_SECONDS = 0.04
 """Beside another process a round must span many of the scheduler's time slices."""
+IN_THE_RUNNING = 2
+"""A contender that is this many times slower than another in its role sits out the later laps."""
 
 
-def test_speed(cell, contender, benchmark, request):
-    confine_to(2)
+@dataclass
+class Entrant:
+    job: Job
+    facts: dict
+    seconds: float
+
+
+@lru_cache(maxsize=1)
+def entrants_of(cell):
+    return {}
+
+
+def test_speed(cell, contender, lap, benchmark, request):
+    entrants = entrants_of(cell)
+    if contender not in entrants:
+        entrants[contender] = checked_entrant(cell, contender)
+    entrant = entrants[contender]
+    best = min(other.seconds for rival, other in entrants.items() if rival.role == contender.role)
+    if benchmark.disabled or (lap > 1 and entrant.seconds > IN_THE_RUNNING * best):
+        return
+
+    benchmark.group = str(cell)
+    benchmark.extra_info.update(entrant.facts)
+    shared = cell.options.neighbour
+    company = request.getfixturevalue("neighbour").running(cell, contender.name) if shared else nullcontext()
+    wait_until_idle()
+    with entrant.job.context(), company:
+        call = entrant.seconds if entrant.seconds > LAP_SECONDS else warm_up(entrant.job.run)
+        iterations = math.ceil((SHARED_ROUND_SECONDS if shared else ROUND_SECONDS) / call)
+        rounds = max(5 if call < 0.02 else 3 if call < 0.06 else 1, int(LAP_SECONDS / (call * iterations)))
+        benchmark.pedantic(entrant.job.run, rounds=rounds, iterations=iterations)
+    entrant.seconds = min(entrant.seconds, benchmark.stats["median"])
+
+
+def checked_entrant(cell, contender):
+    confine_to(2)  # A thread pool takes its size from the cores that it sees when it starts.
     job = contender.job(cell)
-    with job.context, ExitStack() as conditions:
-        confine_to(cell.options.threads)
-        wait_until_idle()
-        start = time.perf_counter()
-        result, memory = with_peak_memory(job.run)
-        first_call = time.perf_counter() - start
+    confine_to(cell.options.threads)
+    with job.context():
+        result, seconds, memory = with_peak_memory(job.run)
         error = job.values and relative_error(cell, job.values(result))
-        assert error is None or error <= allowed_error(cell, contender)
-        del result
-
-        benchmark.group = str(cell)
-        benchmark.extra_info.update(contender=contender.name, role=contender.role, error=error, bytes=bytes_moved(cell))
-        benchmark.extra_info["memory"] = None if cell.interface in ("command", "help") else memory
-        if benchmark.disabled:
-            return
-        if cell.options.neighbour:
-            conditions.enter_context(request.getfixturevalue("neighbour").running(cell, contender.name))
-        call = first_call if first_call > 0.05 else warm_up(job.run)
-        iterations = max(1, int((SHARED_ROUND if cell.options.neighbour else SHORTEST_ROUND) / call))
-        rounds = max(fewest_rounds(contender, call), int(SECONDS[contender.role] / (call * iterations)))
-        benchmark.pedantic(job.run, rounds=rounds, iterations=iterations)
+    assert error is None or error <= allowed_error(cell, contender)
+    facts = {"contender": contender.name, "role": contender.role, "error": error, "bytes": bytes_moved(cell)}
+    return Entrant(job, facts | {"memory": None if cell.is_process else memory}, seconds)
 
 
 def allowed_error(cell, contender):
@@ -50,13 +79,7 @@ def allowed_error(cell, contender):
 def warm_up(call):
     """Wake the threads and fill the caches. Returns the time of one call."""
     calls, start = 0, time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < 0.015:
+    while (elapsed := time.perf_counter() - start) < 0.01:
         call()
         calls += 1
     return elapsed / calls
-
-
-def fewest_rounds(contender, call):
-    if contender.role in ("fallback", "expression"):
-        return 3 if call < 0.1 else 1
-    return 9 if call < 0.05 else 5 if call < 0.15 else 3 if call < 1 else 1

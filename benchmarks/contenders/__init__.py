@@ -24,16 +24,12 @@ class Contender:
         return getattr(import_module(f"{__name__}.{module}"), function)(cell)
 
 
-def _in_process(cell: Cell) -> bool:
-    return cell.interface not in ("command", "help")
-
-
 def _arrays(cell: Cell) -> bool:
-    return _in_process(cell) and not cell.options.groups
+    return not cell.is_process and not cell.options.groups
 
 
 def _fallback(cell: Cell) -> bool:
-    return _in_process(cell) and not cell.options.file
+    return not cell.is_process and not cell.options.file
 
 
 def _expression(cell: Cell) -> bool:
@@ -80,12 +76,12 @@ def _grouped(cell: Cell) -> bool:
     return cell.options.groups > 0 and cell.loss == "bce"
 
 
-def _grouped_in_process(cell: Cell) -> bool:
-    return _grouped(cell) and _in_process(cell)
+def _grouped_call(cell: Cell) -> bool:
+    return _grouped(cell) and not cell.is_process
 
 
-def _in_memory(cell: Cell) -> bool:
-    return _fallback(cell) and not cell.options.text_keys
+def _unpaired(cell: Cell) -> bool:
+    return _fallback(cell) and not (cell.options.text_keys or _paired(cell))
 
 
 def _paired(cell: Cell) -> bool:
@@ -98,7 +94,7 @@ CONTENDERS = {
     for contender in [
         Contender("fastloss", "fastloss", "ours:compiled", lambda cell: True),
         Contender("numpy-backend", "fallback", "ours:fallback", _fallback),
-        Contender("read", "floor", "bare_read:in_turn", _in_memory),
+        Contender("read", "floor", "bare_read:in_turn", _unpaired),
         Contender("read-paired", "floor", "bare_read:side_by_side", _paired),
         Contender("import-numpy", "floor", "processes:import_numpy", lambda cell: cell.interface == "help"),
         Contender("decode-pyarrow", "floor", "with_frames:decode_pyarrow", lambda cell: cell.options.file),
@@ -112,7 +108,7 @@ CONTENDERS = {
         Contender("scikit-learn", "peer", "with_sklearn:metric", _sklearn_metrics),
         Contender("sklearn-loss", "peer", "with_sklearn:derivatives", _sklearn_loss),
         Contender("polars-streaming", "peer", "with_frames:polars_streaming", _grouped),
-        Contender("polars-in-memory", "peer", "with_frames:polars_in_memory", _grouped_in_process),
+        Contender("polars-in-memory", "peer", "with_frames:polars_in_memory", _grouped_call),
         Contender("duckdb", "peer", "with_frames:duckdb", _grouped),
         Contender("numpy-expression", "expression", "with_numpy:plain", _expression),
     ]

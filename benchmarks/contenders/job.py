@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -16,7 +16,7 @@ class Job:
     """The call that is timed. Its data is already in the contender's own types, and its code is compiled."""
     values: Callable[[Any], Any] | None = _unchanged
     """Turns what `run` returns into numbers to check, off the clock. None where it computes no loss."""
-    context: AbstractContextManager[Any] = field(default_factory=nullcontext)
+    context: Callable[[], AbstractContextManager[Any]] = nullcontext
 
 
 def warmed(job: Job) -> Job:

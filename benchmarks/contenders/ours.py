@@ -32,7 +32,7 @@ def compiled(cell: Cell) -> Job:
 
 
 def fallback(cell: Cell) -> Job:
-    return replace(compiled(cell), context=fastloss.use_backend("numpy"))
+    return replace(compiled(cell), context=partial(fastloss.use_backend, "numpy"))
 
 
 def _function(cell: Cell) -> Job:

@@ -11,10 +11,11 @@ from benchmarks.workloads.cell import Cell
 from benchmarks.workloads.data import aligned_copy, data_of
 from benchmarks.workloads.expression import expression
 
-_AS_IN_NUMPY = "amax arange count_nonzero exp float32 float64 isnan log log1p sqrt where"
+_AS_IN_NUMPY = "amax arange exp float32 float64 isnan log log1p sqrt where"
 NAMESPACE = SimpleNamespace(
     **{name: getattr(torch, name) for name in _AS_IN_NUMPY.split()},
     astype=lambda tensor, dtype: tensor.to(dtype),
+    count_nonzero=lambda mask: torch.where(mask, 1.0, 0.0).sum(),  # Its own counts in int64, which is slower.
     maximum=torch.clamp_min,
     minimum=torch.clamp_max,
     take_along_axis=lambda tensor, indices, axis: tensor.gather(axis, indices),

@@ -12,7 +12,7 @@ from benchmarks.workloads.cell import Cell
 @dataclass(frozen=True)
 class Timing:
     seconds: float
-    """The median."""
+    """The median of the best lap."""
     contender: str
     role: str
     error: float | None
@@ -31,7 +31,9 @@ class Run:
         saved, timings = json.loads(path.read_text()), defaultdict(dict)
         for benchmark in saved["benchmarks"]:
             timing = Timing(benchmark["stats"]["median"], **benchmark["extra_info"])
-            timings[Cell.parse(benchmark["group"])][timing.contender] = timing
+            known = timings[Cell.parse(benchmark["group"])]
+            if timing.seconds <= known.get(timing.contender, timing).seconds:
+                known[timing.contender] = timing
         return cls(dict(timings), saved["machine_info"], saved["datetime"][:10])
 
     def fastest(self, cell: Cell, role: str) -> Timing | None:

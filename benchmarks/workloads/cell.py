@@ -123,6 +123,10 @@ class Cell:
         return self.interface in DERIVATIVES
 
     @property
+    def is_process(self) -> bool:
+        return self.interface in ("command", "help")
+
+    @property
     def is_mean(self) -> bool:
         """Whether the result is one loss's mean over all the data."""
         options = self.options

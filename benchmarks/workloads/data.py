@@ -153,4 +153,4 @@ def aligned_copy(array: np.ndarray) -> np.ndarray:
     space = np.empty(array.nbytes + 64, np.uint8)
     copy = np.ndarray(array.shape, array.dtype, space, -space.ctypes.data % 64, array.strides)
     copy[...] = array
-    return copy
+    return copy.view(np.uint8) if copy.dtype == bool else copy  # They turn bytes into floats faster than booleans.

@@ -80,7 +80,7 @@ def tweedie_from_log(xp: Namespace, y: Array, z: Array) -> Pair:
 
 
 def tweedie_any_power(xp: Namespace, y: Array, p: Array) -> Pair:
-    scale = 2.0 * p**-1.3
+    scale = 2.0 * xp.exp(-1.3 * xp.log(p))
     return (p - y) * scale, (1.3 * y / p - 0.3) * scale
 
 

@@ -79,8 +79,8 @@ def tweedie_from_log(xp: Namespace, y: Array, z: Array) -> Array:
 
 
 def tweedie_any_power(xp: Namespace, y: Array, p: Array) -> Array:
-    """At power 1.3."""
-    return 2.0 * (p**-0.3 * (y / 0.3 + p / 0.7) - y**0.7 / 0.21)
+    """At power 1.3. The compilers' exp and log together are faster than their power function."""
+    return xp.exp(-0.3 * xp.log(p)) * (y / 0.15 + p / 0.35) - xp.exp(0.7 * xp.log(xp.maximum(y, 1e-30))) / 0.105
 
 
 def hinge(xp: Namespace, y: Array, p: Array) -> Array:
