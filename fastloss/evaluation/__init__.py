@@ -1,0 +1,11 @@
+"""Streamed, grouped and mergeable losses, with intervals and paired comparison of models.
+
+The `evaluator` holds a `state`. Its `scheme` says which moments the losses need, `batches` measures them for the
+groups that `grouping` finds, and `statistics` turns them into a `report`.
+"""
+
+from fastloss.evaluation.display import printable
+from fastloss.evaluation.evaluator import Evaluator
+from fastloss.evaluation.report import Report
+
+__all__ = ["Evaluator", "Report", "printable"]

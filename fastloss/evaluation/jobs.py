@@ -1,0 +1,82 @@
+"""One job for each panel, from the arguments of an update."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastloss.evaluation.scheme import Panel, Source
+from fastloss.inputs.columns import Column
+from fastloss.inputs.containers import as_column
+from fastloss.inputs.jobs import Feature, Job, masked
+from fastloss.inputs.pairing import pair, reweighted
+
+
+class Arguments:
+    """The arrays of one update. Errors give a prediction's name if the user `named` it."""
+
+    def __init__(self, y_true: Any, predictions: Mapping[str, Any], sample_weight: Any, named: bool) -> None:
+        self._truth = as_column(y_true, "y_true")
+        self._weights = None if sample_weight is None else as_column(sample_weight, "sample_weight")
+        self._predictions = {model: as_column(data, "y_pred") for model, data in predictions.items()}
+        self._named = named
+
+    def job(self, panel: Panel) -> Job:
+        """All the panel's sources over shared columns. Its first axis is that of the rows."""
+        paired: dict[Hashable, Job] = {}
+        columns: dict[Hashable, Column] = {}
+        places: dict[Hashable, int] = {}
+        features = []
+        for source in panel.sources:
+            labelling = source.plan.labelling
+            reading = source.model, labelling, source.plan.definition.truth
+            if reading not in paired:
+                paired[reading] = self._pair(source)
+            for role, column in zip((labelling, source.model), paired[reading].columns, strict=True):
+                columns.setdefault(role, column)
+                places.setdefault(role, len(places))
+            prediction = places[labelling if source.of_truth else source.model]
+            features.append(
+                Feature(source.kernel, places[labelling], prediction, source.model if self._named else None)
+            )
+
+        first, *others = jobs = list(paired.values())
+        for other in others:
+            if other.shape != first.shape:
+                raise ValueError(
+                    f"the models' predictions give losses of unlike shapes: {first.shape} and {other.shape}"
+                )
+        if panel.layout.centred and math.prod(first.shape[1:]) > 1:
+            raise ValueError("r2 takes one value for each row, as pooling columns flatters a model; group by column")
+        masks = list({id(mask): mask for job in jobs for mask in job.masks}.values())
+        weights = first.weights
+        if masks and others:
+            weights = reweighted(weights, first.shape, lambda index: ~np.asarray(masked(masks, index)))
+        narrow = all(job.narrow for job in jobs)
+        return Job(first.shape, list(columns.values()), weights, features, narrow, first.dtype, masks)
+
+    def _pair(self, source: Source) -> Job:
+        arrays: list[Any] = [self._truth, self._predictions[source.model], self._weights]
+        by_row = source.kernel.by_row
+        if len(self._truth.shape) == 2 and self._truth.shape[1] == 1 and not by_row:
+            arrays[0] = self._truth.squeezed()
+        try:
+            job = pair(source.plan, *arrays)
+            return job if job.shape else pair(source.plan, *(column and _as_one_row(column) for column in arrays))
+        except (TypeError, ValueError) as error:
+            if self._named:
+                error.args = (str(error).replace("y_pred", f"y_pred[{source.model!r}]"),)
+            raise
+
+
+def _as_one_row(column: Column) -> Column:
+    return replace(
+        column,
+        shape=(1, *column.shape),
+        read=lambda index: column.read(index[1:]).each(lambda part: part[None]),
+        array=None,
+        breaks=(),
+        mask=None if column.mask is None else column.mask[None],
+    )

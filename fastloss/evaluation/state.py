@@ -1,0 +1,104 @@
+"""All that an evaluator has seen: its groups, and a table of moments for each panel."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastloss.backends import moments
+from fastloss.backends.moments_keys import Ids
+from fastloss.backends.moments_table import PIVOT, Table, agree_on_pivots
+from fastloss.evaluation import batches
+from fastloss.evaluation.grouping.containers import KeyColumn
+from fastloss.evaluation.grouping.groups import Groups, StoredGroups
+from fastloss.evaluation.scheme import Scheme
+from fastloss.inputs.jobs import Job
+
+
+class State:
+    """Record i of each table is group i's; spare records at the end are empty. Without keys there is one record.
+
+    Each change is worked out beside the tables and put in place last, so one that fails leaves no trace.
+    """
+
+    def __init__(self, scheme: Scheme, keys: tuple[str, ...]) -> None:
+        self.scheme, self.keys = scheme, keys
+        self.layouts = [panel.layout for panel in scheme.panels]
+        self.groups = Groups(keys) if keys else None
+        self.tables = [np.zeros((0 if keys else 1, layout.width)) for layout in self.layouts]
+
+    @property
+    def size(self) -> int:
+        return 1 if self.groups is None else len(self.groups)
+
+    def snapshot(self) -> tuple[StoredGroups, list[Table]]:
+        """A copy of the groups and of their records."""
+        return {} if self.groups is None else self.groups.store(), [table[: self.size].copy() for table in self.tables]
+
+    def add_rows(self, jobs: Sequence[Job], keys: Mapping[str, KeyColumn], nan_policy: str) -> None:
+        rows = jobs[0].shape[0]
+        with self._transaction():
+            if self.groups is None or self.size <= 2 * rows:
+                ids, before, grouping = None, self.tables, self._among_all(keys, rows)
+            else:
+                ids, grouping = self._among_few(self.groups, keys, rows)
+                before = self._records(ids)
+            tables = self._joined(batches.measure(self.layouts, jobs, nan_policy, grouping, before), before)
+        self._put(ids, tables)
+
+    def add_records(self, groups: StoredGroups, tables: Sequence[Table]) -> None:
+        """Merge a snapshot, which is used up."""
+        with self._transaction():
+            ids = np.zeros(1, np.int32) if self.groups is None else self.groups.number_stored(groups)
+            tables = self._joined(tables, self._records(ids))
+        self._put(ids, tables)
+
+    def _transaction(self) -> Any:
+        return contextlib.nullcontext() if self.groups is None else self.groups.transaction()
+
+    def _among_all(self, keys: Mapping[str, KeyColumn], rows: int) -> batches.Grouping:
+        """The batch gets a record for every group."""
+        groups, buffer = self.groups, np.empty(min(rows, batches.SLAB) if keys else 0, np.int32)
+
+        def grouping(start: int, stop: int) -> tuple[Ids | None, int]:
+            if groups is None:
+                return None, 1
+            groups.number_rows(keys, start, buffer[: stop - start])
+            return buffer[: stop - start], len(groups)
+
+        return grouping
+
+    @staticmethod
+    def _among_few(groups: Groups, keys: Mapping[str, KeyColumn], rows: int) -> tuple[Ids, batches.Grouping]:
+        """The batch gets records for its own groups only, so its cost does not grow with the state."""
+        ids, places, present = np.empty(rows, np.int32), np.empty(rows, np.int32), moments.new_index()
+        groups.number_rows(keys, 0, ids)
+        moments.add_keys(present, ids, places)
+        return np.frombuffer(present.export(0)[0], np.int32), lambda start, stop: (places[start:stop], len(present))
+
+    def _records(self, ids: Ids) -> list[Table]:
+        for at, table in enumerate(self.tables):
+            if len(table) < self.size:
+                grown = np.zeros((max(self.size, len(table) + len(table) // 2), table.shape[1]))
+                grown[: len(table)] = table
+                self.tables[at] = grown
+        return [table.take(ids, axis=0) for table in self.tables]
+
+    def _joined(self, tables: Sequence[Table], before: Sequence[Table]) -> list[Table]:
+        """`tables`, with the earlier records added to them."""
+        for layout, table, earlier in zip(self.layouts, tables, before, strict=True):
+            shared = min(len(table), len(earlier))
+            table, earlier = table[:shared], earlier[:shared]
+            if layout.centred and not np.array_equal(table[:, PIVOT], earlier[:, PIVOT]):
+                earlier = earlier.copy()
+                agree_on_pivots(layout, table, earlier)
+            moments.merge(layout, table, earlier)
+        return list(tables)
+
+    def _put(self, ids: Ids | None, tables: list[Table]) -> None:
+        if ids is None:
+            self.tables = tables
+        else:
+            for table, records in zip(self.tables, tables, strict=True):
+                table[ids] = records[: len(ids)]
