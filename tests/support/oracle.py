@@ -18,7 +18,7 @@ def exact(definition, y, p, bits=BITS, **parameters):
         if not np.isinf(p).any():
             return definition(_lift(y), _lift(p), **parameters)
         far, farther = (definition(_lift(y), _lift(p, mpf(10) ** digits), **parameters) for digits in (2000, 4000))
-        return inf if farther > 1.5 * far > 1 else farther
+        return inf if farther > far + 1 else farther
 
 
 def _lift(value, infinity=inf):
@@ -31,6 +31,10 @@ def _lift(value, infinity=inf):
 def exp(x):
     # So far from 1 that nothing cancels against it, and mpmath would take seconds at full precision.
     return mp.exp(x, prec=200) if abs(x) > 1e4 else mp.exp(x)
+
+
+def _power(x, exponent):
+    return exp(exponent * log(x)) if exponent else mpf(1)
 
 
 def _xlogy(x, y):
@@ -111,7 +115,7 @@ def tweedie_deviance(y, p, power=1.5, from_log=False):
     if power == 2:
         return 2 * (log(mean / y) + y / mean - 1)
     a, b = 2 - mpf(power), 1 - mpf(power)
-    value = 2 * (max(y, 0) ** a / (a * b) - y * mean**b / b + mean**a / a)
+    value = 2 * (max(y, 0) ** a / (a * b) - y * _power(mean, b) / b + _power(mean, a) / a)
     # The terms can be so large that their rounding error would show in place of a zero.
     return value if y != mean else mpf(0)
 
@@ -139,7 +143,7 @@ def focal(y, p, gamma=2, alpha=None, from_logits=False, eps=1e-15):
     one, zero = _both_probabilities(p, from_logits)
     right, wrong = (one, zero) if y == 1 else (zero, one)
     balance = 1 if alpha is None else alpha if y == 1 else 1 - mpf(alpha)
-    return -_xlogy(balance * wrong**gamma, right if from_logits else max(right, mpf(eps)))
+    return -_xlogy(balance * _power(wrong, gamma), right if from_logits else max(right, mpf(eps)))
 
 
 def cross_entropy(y, p, from_logits=False, eps=1e-15, label_smoothing=0):
