@@ -61,7 +61,7 @@ def test_errors_show_the_value_that_the_tensor_holds(library):
 def test_tensors_as_parameters(library):
     options = {"class_weight": library.asarray([1.0, 3.0]), "classes": library.asarray([7, 5])}
     result = fl.cross_entropy(library.asarray([7, 5]), library.asarray([[1.0, 0], [0.5, 0.5]]), **options)
-    assert result == pytest.approx(0.75 * np.log(2), rel=1e-6)
+    assert result == pytest.approx(0.75 * np.log(2), rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])

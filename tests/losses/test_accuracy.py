@@ -70,10 +70,8 @@ def test_an_infinite_prediction_gives_the_limit(case, dtype):
 def test_a_near_perfect_classifier_keeps_its_digits(case, dtype, miss):
     rng = np.random.default_rng(3)
     y, misses = np.arange(16) % 4 == 0, miss * rng.uniform(0.5, 2, 16)
-    if case.parameters.get("from_logits"):
-        p = np.where(y, -1, 1) * np.log(misses)
-    else:
-        p = np.where(y, 1 - misses, misses)
+    logits, probabilities = np.where(y, -1, 1) * np.log(misses), np.where(y, 1 - misses, misses)
+    p = logits if case.parameters.get("from_logits") else probabilities
     sample = Sample.of(case, y.astype(dtype), p.astype(dtype)).resampled(LONG)
     sample.check(case)
     weights = some_weights(LONG, dtype)
@@ -118,14 +116,14 @@ def test_small_terms_are_not_absorbed_by_a_large_one(dtype, place):
     errors[place :: 256 if dtype == "float32" else len(errors)] = 1
     ones = int(np.sum(errors == 1))
     expected = ones + (len(errors) - ones) * float(errors.min())
-    assert fl.mae(errors, 0, reduction="sum") == pytest.approx(expected, rel=REDUCED_BOUND[dtype])
+    assert fl.mae(errors, 0, reduction="sum") == pytest.approx(expected, rel=REDUCED_BOUND[dtype], abs=0)
 
 
 @each_precision
 @pytest.mark.parametrize(("shape", "axis"), [((1_000_000, 2), 0), ((2, 1_000_000), 1), ((1000, 2, 1000), (0, 2))])
 def test_long_axes_are_as_accurate_as_totals(dtype, shape, axis):
     errors = np.full(shape, 0.1, dtype)
-    assert fl.mae(errors, 0, axis=axis) == pytest.approx([float(errors.flat[0])] * 2, rel=REDUCED_BOUND[dtype])
+    assert fl.mae(errors, 0, axis=axis) == pytest.approx([float(errors.flat[0])] * 2, rel=REDUCED_BOUND[dtype], abs=0)
 
 
 @pytest.mark.parametrize(("dtype", "error"), [("float32", 3e38), ("float32", 1e-38), ("float64", 1.5e308)])

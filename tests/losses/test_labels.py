@@ -22,7 +22,7 @@ BIRDS = ["wren", "crow", "tern", "auk", "rook"]
 )
 def test_any_two_labels(case, positive, negative):
     y, p = draw(case, count=1500)
-    labels, expected = np.where(y == 1, positive, negative), pytest.approx(case(y, p), rel=1e-13)
+    labels, expected = np.where(y == 1, positive, negative), pytest.approx(case(y, p), rel=1e-13, abs=0)
     for form in (labels, labels.tolist(), labels.astype(object)):
         assert case(form, p, pos_label=positive) == expected
 
@@ -31,7 +31,7 @@ def test_any_two_labels(case, positive, negative):
 @pytest.mark.parametrize(("label", "truth"), [("churn", 1), ("stay", 0)])
 def test_a_batch_of_one_class(case, label, truth):
     p = np.array([0.2, 0.9])
-    expected = pytest.approx(case.exact([truth] * 2, p).mean(), rel=1e-13)
+    expected = pytest.approx(case.exact([truth] * 2, p).mean(), rel=1e-13, abs=0)
     assert case([truth] * 2, p) == expected
     assert case([label] * 2, p, pos_label="churn") == expected
 
@@ -78,7 +78,7 @@ def test_a_missing_label_is_no_class(hole):
 @pytest.mark.parametrize("classes", [BIRDS, [40, -3, 7, 2**60 + 1, 2**60], [4, 3, 2, 1, 0]], ids=str)
 def test_classes_name_the_columns_in_the_order_given(case, classes):
     y, p = draw(case, count=1500)
-    labels, expected = np.array(classes)[y], pytest.approx(case(y, p), rel=1e-13)
+    labels, expected = np.array(classes)[y], pytest.approx(case(y, p), rel=1e-13, abs=0)
     assert case(labels, p, classes=classes) == expected
     assert case(labels.tolist(), p, classes=np.array(classes)) == expected
     assert case(labels.astype(object).reshape(500, 3), p.reshape(500, 3, 5), classes=tuple(classes)) == expected
@@ -112,7 +112,7 @@ def test_classes_that_do_not_fit(case):
 @each(CLASS_CASES)
 def test_a_class_index_is_a_whole_number(case):
     y, p = draw(case)
-    assert case(y.astype(float), p) == pytest.approx(case(y, p), rel=1e-13)
+    assert case(y.astype(float), p) == pytest.approx(case(y, p), rel=1e-13, abs=0)
     with refused("y_true", 1.5, (37,)):
         case(np.where(np.arange(len(y)) == 37, 1.5, y), p)
 

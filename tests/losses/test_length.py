@@ -16,4 +16,4 @@ def test_means_are_the_same_at_every_length(backend, dtype):
         y, p = np.zeros((2, length), dtype)
         y[: length // 2] = 1
         assert fl.mse(y, p) == 0.5
-        assert fl.binary_cross_entropy(y, p) == pytest.approx(-math.log(1e-15) / 2, rel=REDUCED_BOUND[dtype])
+        assert fl.binary_cross_entropy(y, p) == pytest.approx(-math.log(1e-15) / 2, rel=REDUCED_BOUND[dtype], abs=0)

@@ -118,7 +118,9 @@ def test_scikit_learns_multiclass_brier_sums_over_classes(metrics):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_scikit_learn_clips_at_the_dtypes_epsilon(metrics, dtype):
     y, p = [1, 0], np.array([0, 0.5], dtype)
-    assert fl.binary_cross_entropy(y, p, eps=np.finfo(dtype).eps) == pytest.approx(metrics.log_loss(y, p), rel=1e-6)
+    assert fl.binary_cross_entropy(y, p, eps=np.finfo(dtype).eps) == pytest.approx(
+        metrics.log_loss(y, p), rel=1e-6, abs=0
+    )
 
 
 def test_pytorch_stops_a_log_at_minus_100(functional):

@@ -97,7 +97,7 @@ def test_a_row_with_every_class_masked_costs_inf(case, classes):
 def test_equal_infinities_are_a_tie(classes):
     p = np.zeros((1, classes))
     p[0, [0, -1]] = np.inf
-    assert fl.cross_entropy([0], p, from_logits=True) == pytest.approx(math.log(2), rel=1e-13)
+    assert fl.cross_entropy([0], p, from_logits=True) == pytest.approx(math.log(2), rel=1e-13, abs=0)
     assert fl.multiclass_hinge([0], p) == 1
 
 
@@ -112,7 +112,7 @@ def test_a_nan_anywhere_in_a_long_row(case, dtype, classes):
         holed[7, column] = np.nan
         with refused("y_pred", (7,), "omit"):
             case(y, holed)
-        assert case(y, holed, nan_policy="omit") == pytest.approx(rest, rel=REDUCED_BOUND[dtype])
+        assert case(y, holed, nan_policy="omit") == pytest.approx(rest, rel=REDUCED_BOUND[dtype], abs=0)
 
 
 @each([case for case in ROW_CASES if case.cancelling])
@@ -178,7 +178,7 @@ def test_a_class_weight_multiplies_the_rows_weight(case, dtype):
 
 def test_class_weights_follow_the_columns_of_named_classes():
     result = fl.cross_entropy(["b", "a"], [[0.5, 0.5], [0.75, 0.25]], classes=["b", "a"], class_weight=[1, 3])
-    assert result == pytest.approx(math.log(2) * 7 / 4, rel=1e-13)
+    assert result == pytest.approx(math.log(2) * 7 / 4, rel=1e-13, abs=0)
 
 
 @pytest.mark.parametrize("weights", [[1], [1, 2, 3], [1, -1], [1, np.inf], [1, np.nan]], ids=str)

@@ -21,4 +21,4 @@ def refused(*mentions, error=None):
         elif isinstance(mention, tuple):
             assert re.search(r"\b" + r", ?".join(map(str, mention)) + r"\b", message), f"{mention} is not in: {message}"
         else:
-            assert pytest.approx(mention, rel=1e-7) in numbers, f"{mention} is not in: {message}"
+            assert pytest.approx(mention, rel=1e-7, abs=0) in numbers, f"{mention} is not in: {message}"
