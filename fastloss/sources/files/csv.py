@@ -1,0 +1,132 @@
+"""CSV files, cut into blocks of rows that Arrow parses side by side."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from fastloss.sources.errors import BatchError
+from fastloss.sources.files import csv_rows, values
+from fastloss.sources.files.csv_header import Header, read_header
+from fastloss.sources.files.part import Part
+from fastloss.sources.files.request import Request
+
+
+def parts(request: Request) -> Iterator[Part]:
+    """The parts of a CSV file."""
+    size = request.file.path.stat().st_size
+    with _open(request) as (raw, blocks):
+        first = next(blocks)
+        header = read_header(first, request)
+        reader = _BlockReader(request, header)
+        for number, block in enumerate(chain([first[header.size :]], blocks)):
+            if block:
+                line_of_row = partial(reader.line_of_row, number)
+                yield Part(
+                    partial(reader.decode, block), 3 * len(block), raw.tell() / size, line_of_row, header.decimal
+                )
+
+
+@contextmanager
+def _open(request: Request) -> Iterator[tuple[pa.NativeFile, Iterator[bytearray]]]:
+    """The file on disk, and its text in blocks of UTF-8."""
+    with pa.OSFile(str(request.file.path)) as raw:
+        stream = pa.input_stream(raw, compression=request.file.codec)
+        yield raw, csv_rows.blocks(pa.transcoding_input_stream(stream, request.csv.encoding, "utf-8"))
+
+
+@dataclass(frozen=True)
+class _BlockReader:
+    request: Request
+    header: Header
+
+    def decode(self, block: bytearray) -> pa.Table:
+        """The wanted columns of a block: converted by Arrow as it parses or, failing that, with care."""
+        text_columns = self.request.job.text_columns
+        types = {
+            name: pa.string() if name in text_columns else pa.bool_() if name in self.header.booleans else pa.float64()
+            for name in self.header.positions
+        }
+        with suppress(pa.ArrowInvalid):
+            table = self._parse(block, types)
+            columns = {name: self._labels(table[name]) if name in text_columns else table[name] for name in types}
+            if not _has_empty_row(list(columns.values())):
+                return pa.table(columns)
+        return self._decode_carefully(block)
+
+    def _decode_carefully(self, block: bytearray) -> pa.Table:
+        """Allow for blank rows and rarer spellings, and find the row of anything else."""
+        block = csv_rows.without_blank_rows(block, self.header.separator)
+        ragged: list[arrow_csv.InvalidRow] = []
+
+        def note(row: arrow_csv.InvalidRow) -> str:
+            ragged.append(row)
+            return "error"
+
+        try:
+            table = self._parse(block, dict.fromkeys(self.header.positions, pa.binary()), note)
+        except pa.ArrowInvalid:
+            if not ragged:
+                raise
+            raise _ragged_row_error(ragged[0]) from None
+        columns = {name: values.to_text(table[name], name) for name in table.column_names}
+        for name, text in columns.items():
+            is_text = name in self.request.job.text_columns
+            columns[name] = self._labels(text) if is_text else values.to_numbers(text, name, self.header.decimal)
+        return pa.table(columns)
+
+    def _parse(
+        self,
+        block: bytearray,
+        types: dict[str, pa.DataType],
+        on_ragged_row: Callable[[arrow_csv.InvalidRow], str] | None = None,
+    ) -> pa.Table:
+        header = self.header
+        # Columns go by position, since the names of those not wanted may repeat.
+        by_position = {str(header.positions[name]): kind for name, kind in types.items()}
+        table = arrow_csv.read_csv(
+            pa.py_buffer(block),
+            arrow_csv.ReadOptions(
+                column_names=list(map(str, range(header.width))), block_size=len(block) + 1, use_threads=False
+            ),
+            arrow_csv.ParseOptions(delimiter=header.separator, invalid_row_handler=on_ragged_row),
+            arrow_csv.ConvertOptions(
+                include_columns=list(by_position),
+                column_types=by_position,
+                null_values=values.MISSING,
+                decimal_point=header.decimal,
+            ),
+        )
+        csv_rows.check_quotes(block, header.separator, table.num_rows)
+        return table.rename_columns(list(types))
+
+    def _labels(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
+        return values.to_labels(pc.utf8_trim_whitespace(text) if self.header.padded else text)
+
+    def line_of_row(self, block_number: int, row: int) -> int:
+        """Read the file again to count its lines, which spares a sound file the cost."""
+        with _open(self.request) as (_, blocks):
+            lines = sum(map(csv_rows.count_lines, islice(blocks, block_number)))
+            block = next(blocks)
+        start = 0 if block_number else self.header.size
+        start += csv_rows.offset_of_row(block[start:], self.header.separator, row)
+        return lines + csv_rows.count_lines(block[:start]) + 1
+
+
+def _has_empty_row(columns: list[pa.ChunkedArray]) -> bool:
+    if not all(column.null_count for column in columns):
+        return False
+    return bool(pc.any(reduce(pc.and_, map(pc.is_null, columns))).as_py())
+
+
+def _ragged_row_error(row: arrow_csv.InvalidRow) -> BatchError:
+    cause = "is the file cut, or is this a note among the rows?"
+    if row.actual_columns > row.expected_columns:
+        cause = "a value that holds the separator needs quotes"
+    counts = f"the header has {row.expected_columns} fields and this row has {row.actual_columns}"
+    return BatchError(f"{counts} ({row.text!r:.80}); {cause}", row=row.number - 1)

@@ -1,0 +1,107 @@
+"""From paths, globs and folders to the files they stand for."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from fastloss.sources.errors import SourceError
+
+_FORMATS = {
+    **dict.fromkeys([".parquet", ".parq", ".pq"], "parquet"),
+    **dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], "ipc"),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "csv"),
+}
+_SIGNATURES = {b"PAR1": "parquet", b"ARROW1": "ipc", b"\xff\xff\xff\xff": "ipc"}
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_UNREADABLE = {".zip", ".xz", ".7z", ".tar", ".xls", ".xlsx", ".ods", ".orc", ".avro"}
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class File:
+    """A file to read, and what its name says about it."""
+
+    path: Path
+
+    @property
+    def codec(self) -> str | None:
+        """The compression of the file as a whole."""
+        return _CODECS.get(self.path.suffix.lower())
+
+    @property
+    def suffix(self) -> str:
+        """The suffix that tells the format: ".csv" for "a.CSV.gz"."""
+        return Path(self.path.stem if self.codec else self.path).suffix.lower()
+
+    def format(self) -> str:
+        """One of "parquet", "ipc" and "csv"."""
+        if self.suffix in _UNREADABLE:
+            raise SourceError(f"{self.path}: {self.suffix} files cannot be read; give Parquet, CSV or Arrow IPC")
+        if self.suffix in _FORMATS:
+            return _FORMATS[self.suffix]
+        with self.path.open("rb") as file:
+            start = file.read(8)
+        return next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), "csv")
+
+    def partition(self) -> dict[str, str | None]:
+        """The Hive partition values in the names of the folders above the file."""
+        pairs = (folder.partition("=") for folder in Path(os.path.abspath(self.path)).parent.parts)
+        return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, sign, value in pairs if sign}
+
+
+def list_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
+    """The files of `paths`, in the order given and by name within a glob or folder."""
+    if not paths:
+        raise ValueError("the list of files is empty")
+    files: list[File] = []
+    for given in paths:
+        pattern = os.path.expanduser(given)
+        found = [File(Path(pattern))] if os.path.isfile(pattern) else list(dict.fromkeys(_expand(pattern)))
+        if not found:
+            raise FileNotFoundError(f"{given}: {_why_nothing(pattern)}")
+        files += found
+    return files
+
+
+def _expand(pattern: str) -> Iterator[File]:
+    if os.path.isdir(pattern):
+        yield from _tables_under(Path(pattern))
+        return
+    # "*" and "**" must not pick up a writer's own files, such as _SUCCESS and _temporary/.
+    named = Path(pattern).parts
+    for match in sorted(map(Path, glob.glob(pattern, recursive=True))):
+        if any(_is_hidden(name) and name not in named for name in match.parts) and not _is_hidden(named[-1]):
+            continue
+        yield from _tables_under(match) if match.is_dir() else [File(match)]
+
+
+def _tables_under(folder: Path) -> Iterator[File]:
+    if (folder / "_delta_log").is_dir() or any(folder.glob("metadata/*.metadata.json")):
+        raise SourceError(
+            f"{folder} is a Delta or Iceberg table, whose files include deleted rows; "
+            "open it with a library that reads its log, and pass that query to evaluate"
+        )
+    for entry in sorted(folder.iterdir()):
+        if _is_hidden(entry.name):
+            continue
+        if entry.is_dir():
+            yield from _tables_under(entry)
+        elif (file := File(entry)).suffix in {"", *_FORMATS, *_UNREADABLE} or file.codec:
+            yield file
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "_", "~$")) and "=" not in name
+
+
+def _why_nothing(pattern: str) -> str:
+    if os.path.isdir(pattern):
+        return "no Parquet, CSV or Arrow IPC file is in this folder"
+    if os.path.exists(pattern):
+        return "this is a pipe or a device; save its content to a file first"
+    if "://" in pattern:
+        return "only local files are read; for remote ones, pass a PyArrow dataset or a query to evaluate"
+    return "no file matches" if glob.escape(pattern) != pattern else "no such file or folder"

@@ -1,0 +1,106 @@
+"""Threads decode parts of the files ahead, while one evaluator takes the parts in order.
+
+One evaluator keeps the memory for groups from growing with the cores, and the order makes results and errors
+the same for any number of threads.
+"""
+
+import os
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pyarrow as pa
+
+from fastloss.backends.selection import get_num_threads
+from fastloss.backends.threads import use_threads
+from fastloss.evaluation import Evaluator
+from fastloss.sources.errors import BatchError, SourceError
+from fastloss.sources.files import csv, ipc, parquet, values
+from fastloss.sources.files.listing import list_files
+from fastloss.sources.files.part import Part
+from fastloss.sources.files.request import Request
+from fastloss.sources.job import CsvOptions, Job
+from fastloss.sources.progress import progress_bar
+
+_READERS = {"parquet": parquet.parts, "ipc": ipc.parts, "csv": csv.parts}
+_READ_AHEAD_BYTES = 160 << 20
+
+
+def accumulate_files(
+    paths: Sequence[str | os.PathLike[str]], job: Job, options: CsvOptions, *, progress: bool
+) -> Evaluator:
+    """An evaluator that has seen every row of the files, globs and folders in `paths`."""
+    requests = [Request(file, job, options) for file in list_files(paths)]
+    sizes = [request.file.path.stat().st_size for request in requests]
+    evaluator = job.evaluator()
+    threads = get_num_threads()
+    with (
+        progress_bar(progress, "B", sum(sizes)) as advance,
+        ThreadPoolExecutor(threads, "fastloss-decode") as pool,
+        closing(_parts(requests)) as parts,
+        use_threads(max(1, threads // 2)),  # the decoders need the other cores
+    ):
+        current, rows, shown = -1, 0, 0
+        for number, part, decoded in _decode_ahead(parts, pool, threads + 1):
+            if number != current:
+                current, rows, shown = number, 0, 0
+            with _blaming(requests[number], part, rows):
+                rows += _update(evaluator, requests[number], part, decoded.result())
+            done = round(part.progress * sizes[number])
+            advance(done - shown)
+            shown = done
+    return evaluator
+
+
+def _parts(requests: list[Request]) -> Generator[tuple[int, Part], None, None]:
+    for number, request in enumerate(requests):
+        if not request.file.path.stat().st_size:
+            raise SourceError(f"{request.file.path} is empty")
+        with _blaming(request):
+            for part in _READERS[request.file.format()](request):
+                yield number, part
+
+
+def _decode_ahead(
+    parts: Iterator[tuple[int, Part]], pool: Executor, depth: int
+) -> Iterator[tuple[int, Part, Future[pa.Table]]]:
+    waiting: deque[tuple[int, Part, Future[pa.Table]]] = deque()
+    for number, part in parts:
+        while waiting and part.memory + sum(earlier.memory for _, earlier, _ in waiting) > _READ_AHEAD_BYTES:
+            yield waiting.popleft()
+        waiting.append((number, part, pool.submit(part.decode)))
+        if len(waiting) > depth:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+def _update(evaluator: Evaluator, request: Request, part: Part, table: pa.Table) -> int:
+    job = request.job
+    stored = dict(zip(table.column_names, table.columns, strict=True))
+    partition = {name: request.file.partition()[name] for name in job.columns if name not in stored}
+    columns = stored | {name: values.repeated(value, table.num_rows) for name, value in partition.items()}
+    # Keys stay as typed, even where the same text is also the truth.
+    still_text = {*partition, *(job.text_columns if part.decimal else ())} & job.number_columns
+    numbers = {name: values.to_numbers(columns[name], name, part.decimal or ".") for name in still_text}
+    return job.update(evaluator, columns | numbers, keys=columns)
+
+
+@contextmanager
+def _blaming(request: Request, part: Part | None = None, rows_before: int = 0) -> Iterator[None]:
+    """Put the file's name, and the row where it is known, on whatever goes wrong."""
+    path = request.file.path
+    try:
+        yield
+    except BatchError as error:
+        if part is None or error.row is None:
+            raise error.at(str(path)) from None
+        line = f" (line {part.line_of_row(error.row)})" if part.line_of_row else ""
+        raise error.at(str(path), f"row {rows_before + error.row + 1}{line}") from None
+    except PermissionError:
+        raise
+    except UnicodeError as error:
+        raise SourceError(f"{path} is cut, corrupt or in another encoding: {error}") from None
+    except (pa.ArrowException, OSError) as error:
+        raise SourceError(f"{path} cannot be read, and may be cut or corrupt: {str(error).strip()}") from None

@@ -1,0 +1,87 @@
+"""From text to numbers and labels, one column at a time."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions
+
+from fastloss.sources.errors import BatchError
+
+# In a column of numbers only: as a key or a label, "NA" is a value like any other.
+MISSING = [*ConvertOptions().null_values, "None", "<NA>", "\\N"]
+
+
+def to_text(cells: pa.ChunkedArray, column: str) -> pa.ChunkedArray:
+    """Bytes as text."""
+    try:
+        return cells.cast(pa.string())
+    except pa.ArrowInvalid:
+        row = _first_uncastable(cells, pa.string())
+        problem = f"{cells[row].as_py()!r:.60} is not UTF-8; name the file's encoding, as in encoding='cp1252'"
+        raise BatchError(problem, row=row, column=column) from None
+
+
+def to_labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The text as typed, with null for an empty cell."""
+    lengths = pc.binary_length(text)
+    return text if pc.min(lengths).as_py() else pc.if_else(lengths.cast(pa.bool_()), text, pa.NULL)
+
+
+def to_numbers(text: pa.ChunkedArray, column: str, decimal: str = ".") -> pa.ChunkedArray:
+    """Numbers, missing values, and true or false in any letter case, as float64."""
+    text = text.cast(pa.string())
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.float64())
+    cells = pc.utf8_lower(pc.utf8_trim_whitespace(text))
+    cells = pc.if_else(pc.is_in(cells, pa.array([word.lower() for word in MISSING])), pa.NULL, cells)
+    for word, digit in (("true", "1"), ("false", "0")):
+        cells = pc.if_else(pc.equal(cells, word), digit, cells)
+    if decimal == ",":  # a point would be a thousands mark here, and must not pass for a decimal one
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+    try:
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        row = _first_uncastable(cells, pa.float64())
+        raise BatchError(_why_no_number(text[row].as_py(), decimal), row=row, column=column) from None
+
+
+def repeated(text: str | None, rows: int) -> pa.Array:
+    """A dictionary-encoded column of one value. Made from buffers, since `pa.array` would import pandas."""
+    encoded = (text or "").encode()
+    offsets = np.array([0, len(encoded)], np.int32)
+    dictionary = pa.StringArray.from_buffers(1, pa.py_buffer(offsets), pa.py_buffer(encoded))
+    zeros = pa.py_buffer(bytes(rows))
+    indices = pa.Array.from_buffers(pa.int8(), rows, [zeros if text is None else None, zeros])
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
+
+
+def _why_no_number(cell: str, decimal: str) -> str:
+    problem = f"{cell!r:.60} is not a number"
+    other_mark = "," if decimal == "." else "."
+    if re.fullmatch(rf"[-+]?\d*[{other_mark}]\d+([eE][-+]?\d+)?", cell.strip()):
+        return (
+            f"{problem} where the decimal mark is {decimal!r}; if it is {other_mark!r}, say so with "
+            f"decimal='{other_mark}', and if that marks thousands, save the file without it"
+        )
+    if cell.startswith("#"):
+        return f"{problem}, but a spreadsheet's error or a comment; mend or remove the row"
+    if re.search(r"\d", cell):
+        return f"{problem}; save numbers plain, with no thousands marks, units or percent signs"
+    return f"{problem}; give the loss pos_label or classes if it is a label, and remove the row if it is no data"
+
+
+def _first_uncastable(cells: pa.ChunkedArray, target: pa.DataType) -> int:
+    """Bisect for the row, which Arrow's error leaves out."""
+    low, high = 0, len(cells)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            cells[low:middle].cast(target)
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    return low

@@ -1,0 +1,189 @@
+"""`evaluate` on Parquet, CSV and IPC files, globs and folders."""
+
+import contextlib
+import math
+import random
+import re
+from functools import partial
+
+import pytest
+
+import fastloss as fl
+from fastloss.sources import ColumnError, SourceError
+from tests.sources.clicks import LOSSES, ROLES, assert_matches, clicks
+
+pa = pytest.importorskip("pyarrow")
+pq = pytest.importorskip("pyarrow.parquet")
+arrow_csv = pytest.importorskip("pyarrow.csv")
+
+pytestmark = pytest.mark.usefixtures("small_parts")
+
+
+def write_ipc(table, path, new=pa.ipc.new_file, rows=None, compression=None):
+    with new(path, table.schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as writer:
+        writer.write_table(table, rows)
+
+
+def write_csv(table, path, delimiter=",", compression=None):
+    with pa.output_stream(path, compression=compression) as stream:
+        arrow_csv.write_csv(table, stream, arrow_csv.WriteOptions(delimiter=delimiter))
+
+
+WRITERS = {
+    "one-group.parquet": partial(pq.write_table, write_page_checksum=True),
+    "groups.parquet": partial(pq.write_table, row_group_size=7, write_page_checksum=True),
+    "parquet-without-suffix": pq.write_table,
+    "one-batch.arrow": write_ipc,
+    "batches.feather": partial(write_ipc, rows=7, compression="zstd"),
+    "stream.arrows": partial(write_ipc, new=pa.ipc.new_stream, rows=70),
+    "plain.csv": write_csv,
+    "tabs.tsv": partial(write_csv, delimiter="\t"),
+    "SHOUTED.CSV.GZ": partial(write_csv, compression="gzip"),
+    "packed.csv.zst": partial(write_csv, compression="zstd"),
+}
+each_format = pytest.mark.parametrize("name", WRITERS)
+
+
+def write(data, folder, name):
+    folder.mkdir(parents=True, exist_ok=True)
+    WRITERS[name](pa.table(data), folder / name)
+    return folder / name
+
+
+@each_format
+def test_report(name, tmp_path, backend):
+    assert_matches(fl.evaluate(write(clicks(), tmp_path, name), LOSSES, **ROLES).to_dicts(), clicks())
+
+
+@each_format
+def test_same_bits_for_any_threads(name, tmp_path):
+    path = write(clicks(), tmp_path, name)
+    reports = []
+    for threads in (1, 5):
+        with fl.use_threads(threads):
+            reports.append(fl.evaluate(path, LOSSES, **ROLES).to_dicts())
+    assert reports[0] == reports[1]
+
+
+@each_format
+def test_bad_value_names_file_row_and_column(name, tmp_path):
+    data = clicks()
+    data["new"][211] = data["new"][290] = 1.5
+    paths = [write(clicks(), tmp_path / "sound", name), write(data, tmp_path, name)]
+    with pytest.raises(SourceError, match=rf"^{re.escape(str(paths[1]))}, row 212\b.*column 'new'.*1\.5"):
+        fl.evaluate(paths, LOSSES, **ROLES)
+
+
+@each_format
+def test_missing_column(name, tmp_path):
+    with pytest.raises(ColumnError, match=f"{name} has no column 'nwe'. Did you mean 'new'"):
+        fl.evaluate(write(clicks(), tmp_path, name), "mse", y_true="clicked", y_pred="nwe")
+
+
+@each_format
+def test_file_without_rows_adds_nothing(name, tmp_path):
+    paths = [write(pa.table(clicks())[:0], tmp_path / "empty", name), write(clicks(), tmp_path, name)]
+    assert_matches(fl.evaluate(paths, LOSSES, **ROLES).to_dicts(), clicks())
+
+
+@each_format
+def test_null_key_is_a_group(name, tmp_path):
+    path = write({"y": [1.0, 2.0], "p": [0.0, 0.0], "key": ["a", None]}, tmp_path, name)
+    rows = fl.evaluate(path, "mae", y_true="y", y_pred="p", by="key").to_dicts()
+    assert {row["key"]: row["value"] for row in rows} == {"a": 1.0, None: 2.0}
+
+
+@each_format
+def test_cut_file_fails(name, tmp_path):
+    path = write(clicks(), tmp_path, name)
+    content = path.read_bytes()
+    for size in (0, len(content) // 3, len(content) - 3):
+        if not content[:size].endswith((b"\n", b'"')):  # CSV cut between rows is a sound, shorter file
+            path.write_bytes(content[:size])
+            with pytest.raises(SourceError, match=name):
+                fl.evaluate(path, LOSSES, **ROLES)
+
+
+def test_stream_cut_between_batches_fails(tmp_path):
+    path = write(clicks(), tmp_path, "stream.arrows")
+    path.write_bytes(path.read_bytes()[:-8])
+    with pytest.raises(SourceError, match="cut"):
+        fl.evaluate(path, LOSSES, **ROLES)
+
+
+@pytest.mark.parametrize("name", ["one-group.parquet", "groups.parquet", "SHOUTED.CSV.GZ"])
+def test_damage_under_a_checksum_never_changes_the_result(name, tmp_path):
+    path = write(clicks(), tmp_path, name)
+    content, rng, refused = path.read_bytes(), random.Random(0), 0
+    for _ in range(15):
+        damaged = bytearray(content)
+        damaged[rng.randrange(len(content))] ^= 0xFF
+        path.write_bytes(damaged)
+        refused += 1
+        with contextlib.suppress(SourceError, ColumnError):
+            assert_matches(fl.evaluate(path, LOSSES, **ROLES).to_dicts(), clicks())
+            refused -= 1
+    assert refused
+
+
+def test_ipc_offsets_out_of_bounds_are_refused(tmp_path):
+    path = write({"y": [1.0, 2.0], "p": [1.0, 2.0], "key": ["a" * 77, "b"]}, tmp_path, "one-batch.arrow")
+    path.write_bytes(path.read_bytes().replace(b"\x4d\0\0\0\x4e\0\0\0", b"\x4d\0\0\x7f\x4e\0\0\0"))
+    with pytest.raises(SourceError, match="corrupt"):
+        fl.evaluate(path, "mse", y_true="y", y_pred="p", by="key")
+
+
+@pytest.mark.parametrize("name", ["one-group.parquet", "one-batch.arrow"])
+def test_list_column(name, tmp_path):
+    path = write({"label": ["a", "b"] * 200, "p": [[0.5, 0.5], [0.75, 0.25]] * 200}, tmp_path, name)
+    [row] = fl.evaluate(path, "cross_entropy:classes=a|b", y_true="label", y_pred="p").to_dicts()
+    assert row["value"] == pytest.approx(1.5 * math.log(2))
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "day*/*", "**/*.*"])
+def test_folders_and_globs(pattern, tmp_path):
+    table = pa.table(clicks())
+    write(table[:10], tmp_path / "day1", "groups.parquet")
+    write(table[10:200], tmp_path / "day1", "plain.csv")
+    write(table[200:], tmp_path / "day[2]", "batches.feather")
+    write(table, tmp_path / "_temporary", "plain.csv")
+    (tmp_path / "day1" / "_SUCCESS").touch()
+    (tmp_path / "day1" / ".groups.parquet.crc").touch()
+    assert_matches(fl.evaluate(tmp_path / pattern, LOSSES, **ROLES).to_dicts(), clicks())
+
+
+def test_folder_may_hold_notes(tmp_path):
+    write(clicks(), tmp_path, "plain.csv")
+    (tmp_path / "README.md").write_text("Clicks")
+    assert_matches(fl.evaluate(tmp_path, LOSSES, **ROLES).to_dicts(), clicks())
+
+
+@pytest.mark.parametrize("keys", [["country"], ["clicked", "country"]])
+def test_hive_partitions(keys, tmp_path):
+    pq.write_to_dataset(pa.table(clicks()), tmp_path, partition_cols=keys)
+    assert_matches(fl.evaluate(tmp_path, LOSSES, **ROLES).to_dicts(), clicks())
+
+
+def test_null_partition(tmp_path):
+    pq.write_to_dataset(pa.table({"y": [1, 2], "p": [0, 0], "day": ["01", None]}), tmp_path, partition_cols=["day"])
+    rows = fl.evaluate(tmp_path, "mae", y_true="y", y_pred="p", by="day").to_dicts()
+    assert {row["day"]: row["value"] for row in rows} == {"01": 1.0, None: 2.0}
+
+
+def test_paths_that_give_no_table(tmp_path):
+    for path, message in [("", "in this folder"), ("*.csv", "no file matches"), ("a.csv", "no such file")]:
+        with pytest.raises(FileNotFoundError, match=message):
+            fl.evaluate(tmp_path / path, LOSSES, **ROLES)
+    (tmp_path / "book.xlsx").write_text("PK")
+    with pytest.raises(SourceError, match="xlsx files cannot be read"):
+        fl.evaluate(tmp_path, LOSSES, **ROLES)
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(SourceError, match="Delta"):
+        fl.evaluate(tmp_path, LOSSES, **ROLES)
+
+
+def test_progress_goes_to_stderr(tmp_path, capsys):
+    fl.evaluate(write(clicks(), tmp_path, "plain.csv"), LOSSES, **ROLES, progress=True)
+    printed = capsys.readouterr()
+    assert "%" in printed.err
+    assert not printed.out
