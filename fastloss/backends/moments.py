@@ -11,7 +11,10 @@ from fastloss.inputs.jobs import Piece
 
 
 class Sink(Protocol):
-    """`stripes` is a stack of tables, which threads fill separately. `groups` is each row's record, or None for 0."""
+    """`groups` gives each row's record, or is None for record 0.
+
+    `stripes` has the shape (stripes, copies, records, width). A row may be added to any of these tables.
+    """
 
     def add_piece(
         self, layout: Layout, piece: Piece, omit: bool, groups: Ids | None, stripes: Table, threads: int
@@ -23,8 +26,8 @@ class Sink(Protocol):
     ) -> None:
         """Add rows whose sources are already computed: `values` has a line for each."""
 
-    def merge_tables(self, layout: Layout, table: Table, other: Table, threads: int) -> None:
-        """Add each record of `other` to the same record of `table`."""
+    def merge_tables(self, layout: Layout, table: Table, others: Table, threads: int) -> None:
+        """Add a stack of tables to `table`, in order."""
 
 
 def sink() -> Any:
@@ -50,4 +53,4 @@ def translate(table: Ids, codes: Array, out: Ids) -> int:
 
 
 def merge(layout: Layout, table: Table, other: Table) -> None:
-    sink().merge_tables(layout, table, other, get_num_threads() if len(other) > 1 else 1)
+    sink().merge_tables(layout, table, other[None], get_num_threads() if len(other) > 1 else 1)

@@ -15,8 +15,9 @@ KeyIndex = moments_keys.DictIndex
 translate = moments_keys.translate
 
 
-def merge_tables(layout: Layout, table: Table, other: Table, threads: int) -> None:
-    moments_table.merge(layout, table, other)
+def merge_tables(layout: Layout, table: Table, others: Table, threads: int) -> None:
+    for other in others:
+        moments_table.merge(layout, table, other)
 
 
 def add_piece(layout: Layout, piece: Piece, omit: bool, groups: Ids | None, stripes: Table, threads: int) -> int:
@@ -31,7 +32,7 @@ def add_piece(layout: Layout, piece: Piece, omit: bool, groups: Ids | None, stri
     if len(missing):
         weights = np.ones(piece.shape) if weights is None else weights.copy()
         weights[missing] = 0
-        count_omitted(stripes[0], groups, missing)
+        count_omitted(stripes[0, 0], groups, missing)
     add_values(layout, values, weights, groups, stripes, threads)
     return len(missing)
 
@@ -47,7 +48,7 @@ def add_values(
     layout: Layout, values: Any, weights: Array | None, groups: Ids | None, stripes: Table, threads: int
 ) -> None:
     """Sorting rows into runs lets NumPy add each group pairwise. `bincount` would add in sequence, and lose digits."""
-    table, rows = stripes[0], None if weights is None or weights.all() else np.flatnonzero(weights)
+    table, rows = stripes[0, 0], None if weights is None or weights.all() else np.flatnonzero(weights)
     if groups is not None:
         groups = groups if rows is None else groups[rows]
         order = np.argsort(groups.astype(np.uint16) if len(table) <= 1 << 16 else groups, kind="stable")

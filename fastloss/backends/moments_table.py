@@ -10,10 +10,11 @@ Each row of data is one observation: a weight w, and a value z for each feature.
     pivot               in a centred layout, a value near the mean truth
 
 Products are taken about centres, so an offset that all the values share costs no accuracy.
-`kernels/moments.pxi` has the same layout and the same merge.
+`kernels/moments_records.pxi` has the same layout and the same merge.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,8 @@ class Layout:
         self.first_pair = FIRST_FEATURE + 3 * self.features
         self.width = self.first_pair + len(pairs) + centred
         self.products = {pair: column for column, pair in enumerate(pairs, self.first_pair)}
+        sizes = sources, centred, len(differences), len(pairs)
+        self.packed = np.array([*sizes, *chain(*differences, *pairs)], np.int32).tobytes()  # For the kernels.
 
     def total(self, feature: int) -> int:
         """The column of a feature's sum. The error of that sum is in the next."""

@@ -20,6 +20,7 @@ POOLED = 1 << 15  # Rows whose elements are pooled at a time.
 STRIPE_ROWS = 1 << 14  # The fewest rows that repay a thread.
 STRIPE_BYTES = 1 << 24  # All the stripes should fit in cache.
 MOST_STRIPES = 64
+COPIES, COPIED_BYTES = 8, 1 << 13  # Rows in few groups would queue for the same records, so small tables get copies.
 
 # From a range of rows to the record of each (None if there are no groups), and the number of records so far.
 Grouping = Callable[[int, int], tuple[Ids | None, int]]
@@ -86,28 +87,27 @@ class _Tally:
         self._layout, self._job, self._nan_policy, self._pivots = layout, job, nan_policy, pivots
         self._sink: moments.Sink = moments.sink()
         self._threads = get_num_threads()
-        self._stripes = np.empty((1, 0, layout.width))
+        self._stripes = np.empty((1, 1, 0, layout.width))
 
     def reserve(self, records: int, rows: int, more_to_come: bool) -> None:
-        if records <= self._stripes.shape[1]:
+        if records <= self._stripes.shape[2]:
             return
         layout, so_far = self._layout, self.table()
         if more_to_come:
             records += records // 2 if len(so_far) else records // 16
-        count = 1
-        if moments.is_compiled():
-            fitting = max(2, STRIPE_BYTES // (8 * records * layout.width))
-            count = max(1, min(MOST_STRIPES, fitting, rows * self._job.width // STRIPE_ROWS, rows // (4 * records)))
-        self._stripes = np.zeros((1 << (count.bit_length() - 1), records, layout.width))
+        self._stripes = np.zeros(_stripes_for(rows * self._job.width, records, layout.width))
         if layout.centred:
-            self._stripes[:, : len(self._pivots), PIVOT] = self._pivots[:records]
-        self._stripes[0, : len(so_far)] = so_far
+            self._stripes[:, :, : min(records, len(self._pivots)), PIVOT] = self._pivots[:records]
+        self._stripes[0, 0, : len(so_far)] = so_far
 
     def table(self) -> Table:
-        table: Table = self._stripes[0]
-        for other in self._stripes[1:]:
-            self._sink.merge_tables(self._layout, table, other, self._threads)
-        return table if len(self._stripes) == 1 else table.copy()  # A view would keep every stripe alive.
+        stripes, copies, records, width = self._stripes.shape
+        tables = self._stripes.reshape(stripes * copies, records, width)
+        table: Table = tables[0]
+        if len(tables) > 1:
+            table = table.copy()  # A view would keep every stripe alive.
+            self._sink.merge_tables(self._layout, table, tables[1:], self._threads)
+        return table
 
     def add(self, start: int, stop: int, groups: Ids | None) -> None:
         job = self._job
@@ -129,7 +129,7 @@ class _Tally:
         if omitted and self._nan_policy == "raise":
             raise_missing(job)
         if (masked := job.masked(index)) is not None:
-            count_omitted(self._stripes[0], groups, np.flatnonzero(masked))
+            count_omitted(self._stripes[0, 0], groups, np.flatnonzero(masked))
 
     def _add_pooled(self, box: Index, groups: Ids | None) -> None:
         """A row's value is the weighted mean of its elements, and its weight is their total weight."""
@@ -144,9 +144,20 @@ class _Tally:
             weights = np.where(alone[:, -1].all(axis=0), np.nan, alone[:, -2].max(axis=0))
         for mask in job.masks:
             absent |= mask[box[0]].any(axis=tuple(range(1, mask.ndim)))
-        count_omitted(self._stripes[0], groups, np.flatnonzero(absent & (weights == 0)))
+        count_omitted(self._stripes[0, 0], groups, np.flatnonzero(absent & (weights == 0)))
         with np.errstate(all="ignore"):
             self._sink.add_values(self._layout, values / weights, weights, groups, self._stripes, self._threads)
+
+
+def _stripes_for(work: int, records: int, width: int) -> tuple[int, int, int, int]:
+    """The shape of the tables that `work` elements are added to."""
+    size = 8 * records * width
+    if not moments.is_compiled() or work < STRIPE_ROWS:
+        return 1, 1, records, width
+    copies = COPIES if records > 1 and size <= COPIED_BYTES else 1
+    count = max(1, min(MOST_STRIPES, max(2, STRIPE_BYTES // size), work // STRIPE_ROWS, work // (4 * records)))
+    # The spare record keeps two threads from writing to one cache line.
+    return 1 << (count.bit_length() - 1), copies, records + (records == 1), width
 
 
 def _row_sums(job: Job, box: Index) -> Array:

@@ -64,7 +64,10 @@ class Arguments:
             arrays[0] = self._truth.squeezed()
         try:
             job = pair(source.plan, *arrays)
-            return job if job.shape else pair(source.plan, *(column and _as_one_row(column) for column in arrays))
+            if job.shape:
+                return job
+            arrays = [column and _as_one_row(column) for column in arrays]
+            return pair(source.plan, *arrays)
         except (TypeError, ValueError) as error:
             if self._named:
                 error.args = (str(error).replace("y_pred", f"y_pred[{source.model!r}]"),)
