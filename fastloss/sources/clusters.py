@@ -51,12 +51,14 @@ def accumulate_spark(frame: Any, job: Job) -> Evaluator:
         frame = frame.to_spark()
     check_columns(job.columns, frame.columns, "the DataFrame")
     selected = frame.select(["`{}`".format(name.replace("`", "``")) for name in job.columns])
+    selected = selected.toDF(*(f"c{at}" for at in range(len(job.columns))))  # mapInArrow trips on a dot in a name
     outcomes = selected.mapInArrow(partial(_evaluate_spark_partition, job), "outcome binary")
     merged = outcomes.repartition(_FAN_IN).mapInArrow(partial(_merge_spark_partition, job), "outcome binary")
     return _merge_outcomes(job, (row.outcome for row in merged.collect()))
 
 
 def _evaluate_spark_partition(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
+    batches = (batch.rename_columns(job.columns) for batch in batches)
     task = require("pyspark").TaskContext.get()
     with use_threads(max(1, int(task.cpus()))):
         yield _outcome(partial(accumulate_batches, batches, job, f"partition {task.partitionId()}"))
