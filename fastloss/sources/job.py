@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -77,7 +77,7 @@ class Job:
         by = {name: (columns if keys is None else keys)[name] for name in self._keys}
         rows = len(columns[self._truth[0]])
         for name, column in columns.items():
-            if len(column) != rows:
+            if isinstance(column, Sized) and len(column) != rows:  # a scalar stands for a constant prediction
                 raise BatchError(f"has {len(column)} rows, but {self._truth[0]!r} has {rows}", column=name)
         try:
             evaluator.update(

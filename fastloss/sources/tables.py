@@ -31,6 +31,8 @@ def is_table(source: object) -> bool:
 
 def accumulate_table(table: Any, job: Job) -> Evaluator:
     """Evaluate a table's columns where they lie."""
+    if comes_from(table, "pandas") and (levels := [name for name in table.index.names if name in job.columns]):
+        table = {name: table.index.get_level_values(name) for name in levels} | dict(table.items())
     if isinstance(table, Mapping):
         names = list(table)
     else:
@@ -74,6 +76,8 @@ def _batches(source: Any, columns: list[str]) -> Generator[Any, None, None]:
     elif comes_from(source, "pyarrow", "Dataset"):
         check_columns(columns, source.schema.names, "the dataset")
         source = source.scanner(columns=columns).to_reader()
+    elif comes_from(source, "pyarrow", "Scanner"):
+        source = source.to_reader()
     if not hasattr(source, "__arrow_c_stream__"):
         raise TypeError(
             f"cannot evaluate a {type(source).__name__}: source must be a table, a dict of arrays, an Arrow stream, "

@@ -152,6 +152,11 @@ def test_folders_and_globs(pattern, tmp_path):
     assert_matches(fl.evaluate(tmp_path / pattern, LOSSES, **ROLES).to_dicts(), clicks())
 
 
+def test_wrong_type_names_the_file(tmp_path):
+    with pytest.raises(TypeError, match=r"groups\.parquet: .*'note'"):
+        fl.evaluate(write(clicks(), tmp_path, "groups.parquet"), "mse", y_true="clicked", y_pred="note")
+
+
 def test_folder_may_hold_notes(tmp_path):
     write(clicks(), tmp_path, "plain.csv")
     (tmp_path / "README.md").write_text("Clicks")

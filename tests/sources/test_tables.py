@@ -19,11 +19,13 @@ SOURCES = {
     "dict": dict,
     "pandas": pd.DataFrame,
     "pandas, shuffled index": lambda data: pd.DataFrame(data).rename(index=lambda i: -i),
+    "pandas, key in the index": lambda data: pd.DataFrame(data).set_index(list(data)[-1]),
     "polars": lambda data: pl.DataFrame(data, strict=False),
     "arrow table": pa.table,
     "arrow batch": pa.record_batch,
     "arrow stream": lambda data: pa.table(data).to_reader(max_chunksize=37),
     "arrow dataset": lambda data: dataset.dataset(pa.table(data)),
+    "arrow scanner": lambda data: dataset.dataset(pa.table(data)).scanner(),
     "lazy frame": lambda data: pl.LazyFrame(data, strict=False),
     "duckdb": lambda data: duckdb.from_arrow(pa.table(data)),
 }
@@ -85,6 +87,15 @@ def test_bad_value_among_several_columns_names_its_own():
     data["p1"][150_000] = 7
     with pytest.raises(SourceError, match=r"row 150000 .*column 'p1'"):
         fl.evaluate(data, "cross_entropy", y_true="label", y_pred={"net": ["p0", "p1"]})
+
+
+def test_masked_value_among_several_columns_is_left_out():
+    data = {"y0": [0.0, 0.0], "y1": [0.0, 0.0], "p0": np.ma.array([1.0, 99.0], mask=[0, 1]), "p1": [1.0, 1.0]}
+    assert fl.evaluate(data, "mae", y_true=["y0", "y1"], y_pred={"net": ["p0", "p1"]})["mae"] == 1.0
+
+
+def test_constant_prediction():
+    assert fl.evaluate({"y": [1.0, 3.0], "p": 0.0}, "mae", y_true="y", y_pred="p")["mae"] == 2.0
 
 
 def test_losses_per_model():

@@ -98,6 +98,8 @@ def _blaming(request: Request, part: Part | None = None, rows_before: int = 0) -
             raise error.at(str(path)) from None
         line = f" (line {part.line_of_row(error.row)})" if part.line_of_row else ""
         raise error.at(str(path), f"row {rows_before + error.row + 1}{line}") from None
+    except TypeError as error:  # a column of the wrong type, or of another type than in the files before
+        raise TypeError(f"{path}: {error}") from None
     except PermissionError:
         raise
     except UnicodeError as error:
