@@ -1,0 +1,30 @@
+"""What the engine asks of a backend."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from fastloss.catalogue.definitions import Plan
+from fastloss.inputs.columns import Array
+from fastloss.inputs.jobs import Piece
+
+
+class Declined(Exception):  # noqa: N818
+    """The piece holds a bad value, or one that only the NumPy backend can treat. The engine finds out which."""
+
+
+class Backend(Protocol):
+    """Missing values are left out and counted; what that means is for the engine to decide."""
+
+    name: str
+    limit: int  # the most elements in one piece
+    # (plan, y_true, y_pred, sample_weight, mean) to the result, or None unless all is plain and well.
+    quick_total: Callable[[Plan, Any, Any, Any, bool], float | None]
+
+    def sums(self, piece: Piece, axes: Sequence[int], order: Sequence[int]) -> Array:
+        """Over `axes`: the weighted sum of each feature, the weight and the count omitted, stacked on a new axis.
+
+        `order` lists all axes from the slowest in memory to the fastest.
+        """
+
+    def write(self, piece: Piece, outputs: Sequence[Array], order: Sequence[int]) -> int:
+        """Store the weighted outputs of the piece's one feature, NaN where missing; return how many are missing."""

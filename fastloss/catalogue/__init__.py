@@ -1,0 +1,1 @@
+"""What each loss is: its parameters, its domain and the formulas that compute it."""

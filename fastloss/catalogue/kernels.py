@@ -1,0 +1,170 @@
+"""A kernel is a formula with its domain. The build stamps compiled loops for each one declared here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from fastloss.catalogue import domains
+from fastloss.catalogue.domains import Domain
+from fastloss.formulas import binary, deviances, regression, rows
+
+Formula = Callable[..., Any]
+
+
+class Stages(NamedTuple):
+    """The formulas of a row loss. If `labelled`, it needs class indices, and `first` is the true class's prediction."""
+
+    finish: Formula
+    parts: Formula | None = None
+    peaks: Formula | None = None
+    spread: Formula | None = None
+    labelled: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """How to compute one term for each element or row.
+
+    `fused` marks plain arithmetic that passes NaN on, which is summed without a stop in memory. `fold` names a
+    compiled way to total many terms by one logarithm. A `residual` formula depends on y - p alone.
+    """
+
+    formula: Formula | Stages
+    truth: Domain = domains.FINITE
+    prediction: Domain = domains.REAL
+    derivatives: Formula | Stages | None = None
+    shortcut: Formula | Stages | None = None
+    derivatives_shortcut: Formula | None = None
+    fused: bool = False
+    fold: str | None = None
+    residual: bool = False
+    outputs: int = 1
+    constants: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def by_row(self) -> bool:
+        return isinstance(self.formula, Stages)
+
+    def given(self, **constants: float) -> "Kernel":
+        """This kernel with values for the constants that its formulas name."""
+        return replace(self, constants=constants)
+
+    def differentiated(self) -> "Kernel | None":
+        """The kernel whose two outputs are this one's first and second derivative."""
+        if self.derivatives is None:
+            return None
+        return replace(
+            self,
+            formula=self.derivatives,
+            shortcut=self.derivatives_shortcut,
+            derivatives=None,
+            fused=False,
+            fold=None,
+            outputs=2,
+        )
+
+
+def _of_residual(formula: Formula, derivatives: Formula | None, *, fused: bool = False) -> Kernel:
+    return Kernel(formula, derivatives=derivatives, fused=fused, residual=True)
+
+
+SQUARED_ERROR = _of_residual(regression.squared_error, regression.squared_error_derivatives, fused=True)
+ABSOLUTE_ERROR = _of_residual(regression.absolute_error, regression.absolute_error_derivatives, fused=True)
+HUBER = _of_residual(regression.huber, regression.huber_derivatives, fused=True)
+PINBALL = _of_residual(regression.pinball, regression.pinball_derivatives, fused=True)
+ONE_SIDED_PINBALL = _of_residual(regression.one_sided_pinball, regression.pinball_derivatives)
+PSEUDO_HUBER = _of_residual(regression.pseudo_huber, regression.pseudo_huber_derivatives, fused=True)
+LOG_COSH = _of_residual(regression.log_cosh, regression.log_cosh_derivatives)
+RESIDUAL = _of_residual(regression.residual, None, fused=True)
+TRUTH = Kernel(regression.truth, fused=True)
+ABSOLUTE_TRUTH = Kernel(regression.absolute_truth, fused=True)
+COMPLEMENT_OF_TRUTH = Kernel(regression.complement_of_truth, fused=True)
+SQUARED_LOG_ERROR = Kernel(
+    regression.squared_log_error,
+    domains.ABOVE_MINUS_ONE,
+    domains.ABOVE_MINUS_ONE_OR_INF,
+    regression.squared_log_error_derivatives,
+)
+PERCENTAGE_ERROR = Kernel(regression.percentage_error, derivatives=regression.percentage_error_derivatives, fused=True)
+SYMMETRIC_PERCENTAGE_ERROR = Kernel(
+    regression.symmetric_percentage_error, derivatives=regression.symmetric_percentage_error_derivatives, fused=True
+)
+
+LOG_NORMAL = Kernel(deviances.log_normal, derivatives=deviances.log_normal_derivatives)
+POISSON = Kernel(deviances.poisson, domains.NON_NEGATIVE, domains.NON_NEGATIVE_MEAN, deviances.poisson_derivatives)
+LOG_POISSON = Kernel(
+    deviances.log_poisson,
+    domains.NON_NEGATIVE,
+    derivatives=deviances.log_poisson_derivatives,
+    shortcut=deviances.log_poisson_shortcut,
+)
+GAMMA = Kernel(deviances.gamma, domains.POSITIVE, domains.POSITIVE_MEAN, deviances.gamma_derivatives)
+LOG_GAMMA = Kernel(
+    deviances.log_gamma,
+    domains.POSITIVE,
+    derivatives=deviances.log_gamma_derivatives,
+    shortcut=deviances.log_gamma_shortcut,
+)
+TWEEDIE = Kernel(
+    deviances.tweedie,
+    domains.NON_NEGATIVE,
+    domains.NON_NEGATIVE_MEAN,
+    deviances.tweedie_derivatives,
+    deviances.tweedie_shortcut,
+    deviances.tweedie_derivatives_shortcut,
+)
+LOG_TWEEDIE = Kernel(
+    deviances.log_tweedie,
+    domains.NON_NEGATIVE,
+    domains.REAL,
+    deviances.log_tweedie_derivatives,
+    deviances.log_tweedie_shortcut,
+    deviances.log_tweedie_derivatives_shortcut,
+)
+
+HINGE = Kernel(binary.hinge, domains.SIGNED_LABEL, derivatives=binary.hinge_derivatives, fused=True)
+SQUARED_HINGE = Kernel(
+    binary.squared_hinge, domains.SIGNED_LABEL, derivatives=binary.squared_hinge_derivatives, fused=True
+)
+BRIER = replace(SQUARED_ERROR, truth=domains.SOFT_LABEL, prediction=domains.PROBABILITY)
+LOG_LOSS = Kernel(
+    binary.log_loss,
+    domains.SOFT_LABEL,
+    domains.PROBABILITY_NOT_LOGIT,
+    binary.log_loss_derivatives,
+    binary.log_loss_shortcut,
+    fold="probabilities",
+)
+LOGISTIC = Kernel(binary.logistic, domains.SOFT_LABEL, derivatives=binary.logistic_derivatives, fold="logits")
+FOCAL = Kernel(binary.focal, domains.BINARY_LABEL, domains.PROBABILITY_NOT_LOGIT, binary.focal_derivatives)
+FOCAL_SQUARED = replace(FOCAL, formula=binary.focal_squared)
+LOGIT_FOCAL = Kernel(binary.logit_focal, domains.BINARY_LABEL, derivatives=binary.logit_focal_derivatives)
+LOGIT_FOCAL_SQUARED = Kernel(
+    binary.logit_focal_squared, domains.BINARY_LABEL, derivatives=binary.logit_focal_squared_derivatives
+)
+
+CROSS_ENTROPY = Kernel(
+    Stages(rows.distributions_finish, rows.cross_entropy_parts),
+    domains.DISTRIBUTION,
+    domains.DISTRIBUTION_NOT_LOGITS,
+    shortcut=Stages(rows.labelled_finish, rows.labelled_parts, labelled=True),
+)
+SOFTMAX_CROSS_ENTROPY = Kernel(
+    Stages(rows.softmax_finish, rows.softmax_parts, rows.softmax_peaks),
+    domains.DISTRIBUTION,
+    derivatives=Stages(rows.softmax_finish, rows.softmax_parts, rows.softmax_peaks, rows.softmax_spread),
+    shortcut=Stages(rows.labelled_softmax_finish, rows.labelled_softmax_parts, labelled=True),
+)
+DIVERGENCE = Kernel(
+    Stages(rows.distributions_finish, rows.divergence_parts), domains.DISTRIBUTION, domains.DISTRIBUTION_NOT_LOGITS
+)
+SOFTMAX_DIVERGENCE = Kernel(
+    Stages(rows.softmax_finish, rows.softmax_divergence_parts, rows.softmax_peaks), domains.DISTRIBUTION
+)
+MULTICLASS_HINGE = Kernel(Stages(rows.margin_finish, peaks=rows.margin_peaks))
+COSINE_DISTANCE = Kernel(
+    Stages(rows.cosine_finish, rows.scaled_cosine_parts, rows.magnitude_peaks),
+    domains.FINITE,
+    domains.FINITE,
+    shortcut=Stages(rows.cosine_shortcut_finish, rows.cosine_parts),
+)

@@ -1,0 +1,50 @@
+"""What the public functions and `Loss` call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastloss.backends.selection import current
+from fastloss.catalogue.definitions import Plan
+from fastloss.engine.faults import NAN_POLICIES, check_nan_policy
+from fastloss.engine.outputs import write
+from fastloss.engine.reductions import reduce
+from fastloss.inputs.columns import Array
+from fastloss.inputs.jobs import Feature
+from fastloss.inputs.pairing import pair
+
+
+def compute(
+    plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, reduction: str, axis: Any, nan_policy: str, out: Any
+) -> Any:
+    """A loss or a score."""
+    if axis is None and out is None and nan_policy in NAN_POLICIES and reduction in ("mean", "sum"):
+        value = current().quick_total(plan, y_true, y_pred, sample_weight, reduction == "mean")
+        if value is not None:
+            return value
+    check_nan_policy(nan_policy)
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
+    job = pair(plan, y_true, y_pred, sample_weight)
+    if reduction != "none":
+        return reduce(plan, job, reduction == "mean", axis, nan_policy, out)
+    if axis is not None:
+        raise ValueError('axis needs reduction="mean" or "sum"')
+    return write(job, job.shape, nan_policy, [out])[0]
+
+
+def differentiate(
+    plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, nan_policy: str, outs: Sequence[Array | None]
+) -> list[Array]:
+    """The first derivative, or the first two, for as many as there are `outs`."""
+    check_nan_policy(nan_policy)
+    if plan.derivatives is None:
+        remedy = " on probabilities; pass from_logits=True" if plan.name == "cross_entropy" else ""
+        raise ValueError(f"{plan.name} has no derivatives{remedy}")
+    job = pair(plan, y_true, y_pred, sample_weight)
+    job.features = [Feature(plan.derivatives)]
+    shape = job.columns[1].shape
+    if len(shape) == 1 and tuple(getattr(y_pred, "shape", ())) == (*shape, 1):  # derivatives keep y_pred's shape
+        flat = [out[:, 0] if getattr(out, "shape", None) == (*shape, 1) else out for out in outs]  # type: ignore[index]
+        results = write(job, shape, nan_policy, flat)
+        return [result[:, None] if out is None else out for out, result in zip(outs, results, strict=True)]
+    return write(job, shape, nan_policy, outs)

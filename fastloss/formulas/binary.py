@@ -1,0 +1,152 @@
+"""Losses for two classes. `p` is a probability or a score, and `z` a logit.
+
+`cap` is -log(eps). Smoothing turns a label y into y * keep + spread. `alpha` and `beta` weigh the labels 1 and 0.
+"""
+
+from fastloss.formulas.primitives import (
+    NAN,
+    Pair,
+    Real,
+    absolute,
+    exp,
+    exp_product,
+    log,
+    log1p,
+    log_shifted,
+    maximum,
+    minimum,
+    times,
+    where,
+)
+
+
+def signed(y: Real, p: Real) -> Real:
+    """p for the label 1, and -p for the other."""
+    return where(y > 0, p, -p)
+
+
+def hinge(y: Real, p: Real) -> Real:
+    return maximum(1 - signed(y, p), 0)
+
+
+def hinge_derivatives(y: Real, p: Real) -> Pair:
+    return where(hinge(y, p) > 0, signed(y, -1), 0), 0
+
+
+def squared_hinge(y: Real, p: Real) -> Real:
+    shortfall = hinge(y, p)
+    return shortfall * shortfall
+
+
+def squared_hinge_derivatives(y: Real, p: Real) -> Pair:
+    shortfall = hinge(y, p)
+    return signed(y, -2 * shortfall), where(shortfall > 0, 2, 0)
+
+
+def label_weights(y: Real, pos_weight: Real, keep: Real, spread: Real) -> Pair:
+    """What the two terms of the log loss are multiplied by."""
+    return pos_weight * (y * keep + spread), (1 - y) * keep + spread
+
+
+def surprise(y: Real, p: Real, cap: Real) -> Real:
+    """-log of the probability given to a label of 0 or 1."""
+    return minimum(0 - log_shifted(1 - y, signed(y, p)), cap)
+
+
+def log_loss_shortcut(y: Real, p: Real, cap: Real, pos_weight: Real) -> Real:
+    return where(y == 1, pos_weight, where(y == 0, 1, NAN)) * surprise(y, p, cap)
+
+
+def log_loss(y: Real, p: Real, cap: Real, pos_weight: Real, keep: Real, spread: Real) -> Real:
+    positive, negative = label_weights(y, pos_weight, keep, spread)
+    return times(positive, minimum(0 - log(p), cap)) + times(negative, minimum(0 - log1p(-p), cap))
+
+
+def log_slope(weight: Real, q: Real, eps: Real) -> Pair:
+    """weight / q and weight / q², or 0 where the floor of eps makes the loss flat."""
+    inverse = where(q >= eps, 1 / absolute(q), 0)
+    slope = times(weight, inverse)
+    return slope, times(slope, inverse)
+
+
+def log_loss_derivatives(y: Real, p: Real, eps: Real, pos_weight: Real, keep: Real, spread: Real) -> Pair:
+    positive, negative = label_weights(y, pos_weight, keep, spread)
+    down, down_curvature = log_slope(positive, p, eps)
+    up, up_curvature = log_slope(negative, 1 - p, eps)
+    return up - down, up_curvature + down_curvature
+
+
+def sigmoids(z: Real) -> Pair:
+    """sigmoid(z) and sigmoid(-z), each with all its digits."""
+    decay = exp(-absolute(z))
+    larger = 1 / (1 + decay)
+    smaller = decay * larger
+    return where(z < 0, smaller, larger), where(z < 0, larger, smaller)
+
+
+def softplus(z: Real) -> Real:
+    return log1p(exp(-absolute(z))) + maximum(z, 0)
+
+
+def logistic(y: Real, z: Real, pos_weight: Real, keep: Real, spread: Real) -> Real:
+    positive, negative = label_weights(y, pos_weight, keep, spread)
+    return (positive + negative) * log1p(exp(-absolute(z))) + times(where(z < 0, positive, negative), absolute(z))
+
+
+def logistic_derivatives(y: Real, z: Real, pos_weight: Real, keep: Real, spread: Real) -> Pair:
+    positive, negative = label_weights(y, pos_weight, keep, spread)
+    p, complement = sigmoids(z)
+    return negative * p - positive * complement, (positive + negative) * p * complement
+
+
+def raised(log_x: Real, exponent: Real) -> Real:
+    """x to a power, with 0 to the power 0 as 1."""
+    return where(exponent == 0, 1, exp_product(exponent, log_x))
+
+
+def focal_squared(y: Real, p: Real, cap: Real, alpha: Real, beta: Real) -> Real:
+    miss = absolute(y - p)
+    return times(where(y > 0, alpha, beta), miss * miss * surprise(y, p, cap))
+
+
+def focal(y: Real, p: Real, cap: Real, alpha: Real, beta: Real, gamma: Real) -> Real:
+    return times(where(y > 0, alpha, beta), raised(-surprise(1 - y, p, 1e300), gamma) * surprise(y, p, cap))
+
+
+def focal_derivatives(y: Real, p: Real, cap: Real, eps: Real, alpha: Real, beta: Real, gamma: Real) -> Pair:
+    weight = where(y > 0, alpha, beta)
+    miss = absolute(y - p)
+    log_miss = log_shifted(y, signed(y, -p))
+    inverse, inverse_squared = log_slope(1, where(y > 0, p, 1 - p), eps)
+    ratio = where(miss == 0, 1, minimum(surprise(y, p, cap) / miss, 1000))  # only an infinite ratio is above 1000
+    focus = raised(log_miss, gamma)
+    bend = times(gamma, raised(log_miss, gamma - 1) * ((gamma - 1) * ratio + 2 * inverse))
+    return signed(y, -times(weight, focus * (gamma * ratio + inverse))), times(weight, bend + focus * inverse_squared)
+
+
+def logit_focal_squared(y: Real, z: Real, alpha: Real, beta: Real) -> Real:
+    against = signed(y, -z)
+    miss, _ = sigmoids(against)
+    return times(where(y > 0, alpha, beta), miss * miss * softplus(against))
+
+
+def logit_focal(y: Real, z: Real, alpha: Real, beta: Real, gamma: Real) -> Real:
+    against = signed(y, -z)
+    return times(where(y > 0, alpha, beta), raised(-softplus(-against), gamma) * softplus(against))
+
+
+def focused_derivatives(y: Real, against: Real, focus: Real, gamma: Real) -> Pair:
+    miss, hit = sigmoids(against)
+    pull = gamma * times(hit, softplus(against))
+    return signed(y, -focus * (pull + miss)), focus * (pull * (gamma * hit - miss) + (2 * gamma + 1) * miss * hit)
+
+
+def logit_focal_squared_derivatives(y: Real, z: Real, alpha: Real, beta: Real) -> Pair:
+    against = signed(y, -z)
+    miss, _ = sigmoids(against)
+    return focused_derivatives(y, against, where(y > 0, alpha, beta) * miss * miss, 2)
+
+
+def logit_focal_derivatives(y: Real, z: Real, alpha: Real, beta: Real, gamma: Real) -> Pair:
+    against = signed(y, -z)
+    return focused_derivatives(y, against, where(y > 0, alpha, beta) * raised(-softplus(-against), gamma), gamma)

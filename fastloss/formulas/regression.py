@@ -1,0 +1,149 @@
+"""Losses of a residual. Each `*_derivatives` gives the first and second derivative in the prediction."""
+
+from fastloss.formulas.primitives import (
+    INF,
+    Pair,
+    Real,
+    absolute,
+    copysign,
+    exp,
+    expm1,
+    log1p,
+    maximum,
+    minimum,
+    sqrt,
+    times,
+    where,
+)
+
+
+def sign(x: Real) -> Real:
+    return where(x == 0, 0, copysign(1, x))
+
+
+def clip(x: Real, bound: Real) -> Real:
+    return minimum(maximum(x, -bound), bound)
+
+
+def squared_error(y: Real, p: Real) -> Real:
+    residual = y - p
+    return residual * residual
+
+
+def squared_error_derivatives(y: Real, p: Real) -> Pair:
+    return 2 * (p - y), 2
+
+
+def absolute_error(y: Real, p: Real) -> Real:
+    return absolute(y - p)
+
+
+def absolute_error_derivatives(y: Real, p: Real) -> Pair:
+    return sign(p - y), 0
+
+
+def huber(y: Real, p: Real, delta: Real) -> Real:
+    error = absolute(y - p)
+    capped = minimum(error, delta)
+    return capped * (error - 0.5 * capped)
+
+
+def huber_derivatives(y: Real, p: Real, delta: Real) -> Pair:
+    return clip(p - y, delta), where(absolute(p - y) <= delta, 1, 0)
+
+
+def pseudo_huber(y: Real, p: Real, delta: Real) -> Real:
+    error = absolute(y - p)
+    capped = minimum(error, 1e9 * delta)  # a straight line from here on, and the square below cannot overflow
+    scaled = capped * (1 / delta)
+    return capped * (capped / (sqrt(1 + scaled * scaled) + 1)) + delta * (error - capped)
+
+
+def pseudo_huber_derivatives(y: Real, p: Real, delta: Real) -> Pair:
+    scaled = clip((p - y) * (1 / delta), 1e150)
+    cosine = 1 / sqrt(1 + scaled * scaled)
+    return delta * (scaled * cosine), cosine * cosine * cosine
+
+
+def log_cosh(y: Real, p: Real) -> Real:
+    error = absolute(y - p)
+    capped = minimum(error, 20)  # a straight line from here on
+    growth = expm1(capped)
+    return log1p(growth * growth / (2 + 2 * growth)) + (error - capped)
+
+
+def log_cosh_derivatives(y: Real, p: Real) -> Pair:
+    exponent = -2 * absolute(p - y)
+    decay = exp(exponent)
+    scale = 1 / (1 + decay)
+    return copysign(expm1(exponent) * scale, p - y), 4 * decay * scale * scale
+
+
+def pinball(y: Real, p: Real, quantile: Real, complement: Real) -> Real:
+    residual = y - p
+    return maximum(quantile * residual, -complement * residual)
+
+
+def one_sided_pinball(y: Real, p: Real, quantile: Real, complement: Real) -> Real:
+    """At quantile 0 or 1 an infinite residual on the free side costs nothing."""
+    return times(where(y > p, quantile, complement), absolute(y - p))
+
+
+def pinball_derivatives(y: Real, p: Real, quantile: Real, complement: Real) -> Pair:
+    return where(p < y, -quantile, where(p > y, complement, 0)), 0
+
+
+def log_distance(y: Real, p: Real) -> Real:
+    """abs(log1p(y) - log1p(p)) by one logarithm, which cannot cancel."""
+    return log1p(absolute(y - p) / (1 + minimum(y, p)))
+
+
+def squared_log_error(y: Real, p: Real) -> Real:
+    distance = log_distance(y, p)
+    return distance * distance
+
+
+def squared_log_error_derivatives(y: Real, p: Real) -> Pair:
+    excess = copysign(log_distance(y, p), p - y)
+    slope = 1 / (1 + p)
+    return 2 * times(slope, excess), 2 * slope * times(slope, 1 - excess)
+
+
+def percentage_error(y: Real, p: Real, eps: Real) -> Real:
+    return where(y == p, 0, absolute(y - p) / maximum(absolute(y), eps))
+
+
+def percentage_error_derivatives(y: Real, p: Real, eps: Real) -> Pair:
+    return times(sign(p - y), 1 / maximum(absolute(y), eps)), 0
+
+
+def symmetric_percentage_error(y: Real, p: Real) -> Real:
+    scale = where(maximum(absolute(y), absolute(p)) > 1e38, 0.25, 1)  # keeps the sum below from overflowing
+    ratio = absolute(scale * y - scale * p) / (scale * absolute(y) + scale * absolute(p))
+    return where(y == p, 0, where(absolute(p) == INF, 2, 2 * ratio))
+
+
+def symmetric_percentage_error_derivatives(y: Real, p: Real) -> Pair:
+    scale = 1 / (absolute(y) + absolute(p))
+    flat = (y == 0) | (y == p) | (sign(y) * p < 0)
+    slope = copysign(4 * (absolute(y) * scale) * scale, p - y)
+    return where(flat, 0, slope), where(flat, 0, -2 * slope * copysign(scale, y))
+
+
+# Terms that scores are made of.
+
+
+def residual(y: Real, p: Real) -> Real:
+    return y - p
+
+
+def truth(y: Real, p: Real) -> Real:
+    return y
+
+
+def absolute_truth(y: Real, p: Real) -> Real:
+    return absolute(y)
+
+
+def complement_of_truth(y: Real, p: Real) -> Real:
+    return 1 - y
