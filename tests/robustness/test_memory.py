@@ -1,0 +1,217 @@
+"""Reads and writes stay inside their arrays, sizes and indices never wrap, and nothing leaks."""
+
+import contextlib
+import ctypes
+import gc
+import itertools
+import mmap
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastloss as fl
+from tests.robustness.isolation import THOROUGH, linux_only, run_isolated, thorough
+from tests.robustness.workload import PARALLEL
+from tests.support.samples import draw
+from tests.support.table import MAIN_CASES, SCORES
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+
+
+def fenced(array, side):
+    """A copy whose first or last byte touches a page that may not be read or written."""
+    page = mmap.PAGESIZE
+    usable = -(-array.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, usable + 2 * page), np.uint8)
+    for fence in (0, page + usable):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + fence), ctypes.c_size_t(page), 0) == 0
+    start = page if side == "start" else page + usable - array.nbytes
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def every_sink(case, y, p, weight, place):
+    """The results of each way to call a loss, with every array passed through `place`."""
+    loss = fl.Loss(case.name, **case.parameters)
+    y, p, weight = map(place, (y, p, weight))
+    evaluator = fl.Evaluator([loss])
+    evaluator.update(y, p, sample_weight=weight, by=place(np.arange(len(p), dtype=np.int8) % 3))
+    results = [loss(y, p), loss(y, p, sample_weight=weight), [row["value"] for row in evaluator.result().to_dicts()]]
+    if case not in SCORES:
+        results.append(loss(y, p, reduction="none", out=place(loss(y, p, reduction="none") * 0)))
+    if loss.differentiable:
+        blank = np.zeros_like(loss.gradient(y, p))
+        results.append(loss.gradient_hessian(y, p, sample_weight=weight, out=(place(blank), place(blank))))
+    return results
+
+
+def compute_against_fences():
+    sizes = [*range(1, 70), 255, 256, 257, 1023, 1025, 4099, 70_001] if THOROUGH else [1, 33, 1031]
+    widths = itertools.cycle([2, 3, 5, 8, 17, 31, 130])
+    for case, size, dtype in itertools.product(MAIN_CASES + SCORES, sizes, ["float16", "float32", "float64"]):
+        y, p = draw(case, dtype, size, classes=next(widths) if size < 5000 else 3)
+        if np.array_equal(y, y.astype(np.int8)) and size % 2:
+            y = y.astype(np.int8)
+        weight = np.linspace(1, 2, size).astype(dtype)
+        expected = every_sink(case, y, p, weight, np.copy)
+        for side in ("start", "end"):
+            np.testing.assert_equal(every_sink(case, y, p, weight, lambda a, side=side: fenced(a, side)), expected)
+    for shape, axis, order in itertools.product([(1, 1), (3, 1031), (1031, 3), (67, 67)], [0, 1], [1, -1]):
+        table = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+        for side in ("start", "end"):
+            view = fenced(table, side)[::order, ::order]
+            assert_array_equal(fl.mae(view, 0.5, axis=axis), fl.mae(table[::order, ::order], 0.5, axis=axis))
+
+
+@linux_only
+def test_arrays_at_a_page_boundary():
+    run_isolated(compute_against_fences)
+
+
+OVERLAPS = {
+    "same": lambda memory: memory[8:-8],
+    "ahead": lambda memory: memory[9:-7],
+    "behind": lambda memory: memory[:-16],
+    "reversed": lambda memory: memory[8:-8][::-1],
+}
+
+
+@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize("shared", ["y_true", "y_pred", "sample_weight"])
+@pytest.mark.parametrize("method", ["loss", "gradient", "gradient_hessian"])
+def test_out_overlapping_an_input_is_right_or_refused_untouched(method, shared, overlap):
+    rng = np.random.default_rng(0)
+    memory = rng.uniform(0.1, 0.9, PARALLEL + 16).astype(np.float32)
+    memory[1000::1000] = 1e-42  # sends some tiles down the careful path, which reads its inputs again
+    arguments = {name: rng.uniform(0.1, 0.9, PARALLEL).astype(np.float32) for name in ("y_true", "y_pred")}
+    arguments[shared], out = memory[8:-8], OVERLAPS[overlap](memory)
+    loss = fl.Loss("binary_cross_entropy")
+    call = {
+        "loss": lambda out: loss(**arguments, reduction="none", out=out),
+        "gradient": lambda out: loss.gradient(**arguments, out=out),
+        "gradient_hessian": lambda out: loss.gradient_hessian(**arguments, out=(out, np.empty_like(out))),
+    }[method]
+    expected, before = call(np.empty_like(out)), memory.copy()
+    try:
+        assert_array_equal(call(out), expected)
+    except ValueError as refusal:
+        assert "overlap" in str(refusal)
+        assert_array_equal(memory, before)
+
+
+def test_softmax_gradient_written_over_its_logits_is_right_or_refused():
+    logits = np.random.default_rng(0).normal(size=(3000, 50))
+    labels, loss = np.arange(3000) % 50, fl.Loss("cross_entropy", from_logits=True)
+    expected = loss.gradient(labels, logits)
+    try:
+        assert_array_equal(loss.gradient(labels, logits, out=logits), expected)
+    except ValueError as refusal:
+        assert "overlap" in str(refusal)
+
+
+@thorough
+def test_sparse_file_of_more_than_2_to_the_32_elements(tmp_path):
+    size, far = 2**32 + 4096, 2**32 + 1001
+    labels = np.memmap(tmp_path / "labels", np.int8, "w+", shape=size)
+    labels[[5, 2**31 + 5, far]] = 1
+    assert fl.mae(labels, np.float32(0)) == pytest.approx(3 / size, rel=1e-13, abs=0)
+    assert fl.mae(labels.reshape(2, -1), 0, reduction="sum", axis=1).tolist() == [1, 2]
+    assert fl.mae(labels[far % 2**31 :: 2**31], 0, reduction="sum") == 1
+
+    evaluator = fl.Evaluator(["mae"])
+    evaluator.update(labels, labels)
+    assert evaluator.result().to_dicts()[0]["count"] == size
+
+    labels[far] = 3
+    with pytest.raises(ValueError, match=str(far)):
+        fl.hinge(labels, labels)
+
+
+def test_strides_of_more_than_2_to_the_32_bytes(tmp_path):
+    memory = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=2**33 + 64).view(np.float64)
+    spread = np.lib.stride_tricks.as_strided(memory, (3, 2), (2**32 + 8, 8))
+    spread[:] = [[0, 1], [0, 2], [0, 6]]
+    assert fl.mae(spread[::-1, 1], 0) == 3
+    assert fl.mae(spread, 0, axis=0).tolist() == [0, 3]
+    assert fl.multiclass_hinge([0, 0, 0], spread) == 4
+
+
+def wild_indices(dtype):
+    """The limits, and values that look like a valid class once cut to fewer bits."""
+    limits = np.iinfo(dtype)
+    values = [limits.min, limits.max, -1, 3, *(sign * 2**bits + 1 for bits in (8, 16, 32, 63) for sign in (1, -1))]
+    return [value for value in values if limits.min <= value <= limits.max and value != 0]
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_class_indices_at_the_integer_limits_are_refused(dtype):
+    scores, softmax = np.full((70, 3), 1 / 3, np.float32), fl.Loss("cross_entropy", from_logits=True)
+    weighted = softmax.replace(class_weight=[1, 2, 3])
+    for value in wild_indices(dtype):
+        labels = np.zeros(70, dtype)
+        labels[41] = value
+        for call in (fl.cross_entropy, fl.multiclass_hinge, softmax, weighted, weighted.gradient):
+            with pytest.raises(ValueError, match=r"y_true.*\b41\b"):
+                call(labels, scores)
+        assert softmax.replace(ignore_index=value)(labels, scores) == pytest.approx(np.log(3))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_keys_at_the_integer_limits_stay_apart(dtype):
+    limits = np.iinfo(dtype)
+    keys = [limits.min, limits.min + 1, limits.max - 1, limits.max]
+    evaluator = fl.Evaluator(["mae"])
+    for batch in ([3, 2], [0, 1], [0, 3]):
+        evaluator.update(batch, [0, 0], by=np.array(keys, dtype)[batch])
+    rows = evaluator.result().to_dicts()
+    assert [(row["group"], row["value"]) for row in rows] == list(zip(keys, range(4), strict=True))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_residuals_at_the_integer_limits_do_not_wrap(dtype):
+    limits = np.iinfo(dtype)
+    ends = np.array([limits.min, limits.max] * 40, dtype)
+    assert fl.mae(ends, ends[::-1].copy()) == pytest.approx(limits.max - limits.min, rel=1e-13)
+
+
+def call_many_times(rounds):
+    y, p, out = np.array([0.0, 1.0, 1.0]), np.array([0.2, 0.7, 0.9]), np.empty(3)
+    table, bad = np.full((3, 2), 0.5), np.array([0.2, np.nan, 7])
+    huber, evaluator = fl.Loss("huber"), fl.Evaluator(["mse"])
+    calls = (
+        lambda: fl.mse(y, p),
+        lambda: fl.mae([1, 2], [3, 4], sample_weight=[1, 2]),
+        lambda: fl.huber(y, p, delta=np.random.random() + 1),
+        lambda: fl.brier(y, p, reduction="none", out=out),
+        lambda: fl.mse(table, table, axis=0),
+        lambda: fl.cross_entropy(y, table),
+        lambda: fl.binary_cross_entropy(y, bad),
+        lambda: fl.mse(y, bad, nan_policy="omit"),
+        lambda: huber.gradient_hessian(y, p),
+        lambda: evaluator.update(y, p, by=y > 0),
+    )
+
+    def footprint(repeats):
+        for _, call in itertools.product(range(repeats), calls):
+            with contextlib.suppress(ValueError):
+                call()
+        gc.collect()
+        resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+        return np.array([sys.getallocatedblocks(), resident, *map(sys.getrefcount, (y, p, out, table, bad, y.dtype))])
+
+    before = footprint(1500)  # fills every bounded cache
+    blocks, resident, *references = footprint(rounds) - before
+    assert blocks < rounds / 2  # one object lost by one of the calls would add `rounds`
+    assert resident < 2**20
+    assert np.abs(references).max() < 5
+
+
+@linux_only
+def test_calls_leak_nothing():
+    run_isolated(call_many_times, 100_000 if THOROUGH else 500)
