@@ -75,10 +75,11 @@ class Arguments:
 
 
 def _as_one_row(column: Column) -> Column:
+    whole = tuple(slice(0, length) for length in column.shape)
     return replace(
         column,
         shape=(1, *column.shape),
-        read=lambda index: column.read(index[1:]).each(lambda part: part[None]),
+        read=lambda index: column.read(index[1:] or whole).each(lambda part: part[None]),
         array=None,
         breaks=(),
         mask=None if column.mask is None else column.mask[None],

@@ -20,6 +20,8 @@ _FAN_IN = 8
 def accumulate_dask(frame: Any, job: Job) -> Evaluator:
     """Evaluate `frame` on Dask's current scheduler."""
     delayed = require("dask").delayed
+    if frame.index.name in job.columns and frame.index.name not in frame.columns:
+        frame = frame.reset_index()
     check_columns(job.columns, frame.columns, "the DataFrame")
     partitions = frame[job.columns].to_delayed()
     level = [delayed(_evaluate_dask_partition)(rows, job, number) for number, rows in enumerate(partitions)]

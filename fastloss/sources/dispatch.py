@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from fastloss.evaluation import Evaluator, Report
@@ -80,8 +80,7 @@ def evaluate(
 
 def accumulate(source: Any, job: Job, csv: CsvOptions, *, progress: bool = False) -> Evaluator:
     """An evaluator that has seen every row of `source`."""
-    paths = source if isinstance(source, list | tuple) else [source]
-    if all(isinstance(path, str | os.PathLike) for path in paths):
+    if (paths := _paths(source)) is not None:
         require("pyarrow", "files")
         from fastloss.sources.files import accumulate_files
 
@@ -95,3 +94,14 @@ def accumulate(source: Any, job: Job, csv: CsvOptions, *, progress: bool = False
     if tables.is_table(source):
         return tables.accumulate_table(source, job)
     return tables.accumulate_stream(source, job, progress=progress)
+
+
+def _paths(source: Any) -> list[str | os.PathLike[str]] | None:
+    """The paths that `source` is or holds, as a list or as what `Path.glob` gives. None for any other source."""
+    several = isinstance(source, list | tuple | Set | Iterator) and not hasattr(source, "__arrow_c_stream__")
+    paths = []
+    for path in source if several else [source]:
+        if not isinstance(path, str | os.PathLike):
+            return None
+        paths.append(path)
+    return sorted(paths, key=os.fspath) if isinstance(source, Set) else paths

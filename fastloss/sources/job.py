@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from fastloss.errors import DataError
 from fastloss.evaluation import Evaluator
 from fastloss.evaluation.evaluator import SomeLosses
 from fastloss.evaluation.scheme import read_losses
+from fastloss.extras import require
 from fastloss.functions.arguments import NanPolicy
-from fastloss.inputs.columns import side_by_side
-from fastloss.inputs.containers import as_column
+from fastloss.inputs.columns import Column, side_by_side
+from fastloss.inputs.containers import as_column, refuse_reordered
 from fastloss.loss import Loss
 from fastloss.sources.errors import BatchError
 
 Columns: TypeAlias = str | Sequence[str]
 Losses: TypeAlias = SomeLosses | Mapping[str, SomeLosses]
+
+SEVERAL_COLUMNS = "y_pred={'net': ['p0', 'p1']}"  # the example in messages
 
 
 class Job:
@@ -56,13 +61,20 @@ class Job:
         self.evaluator()  # refuses a bad call before any data is read
 
         predictions = [column for columns in self._models.values() for column in columns]
+        self._scored = list(dict.fromkeys([*self._truth, *predictions, *self._weight]))
+        self._vector_columns = {
+            columns[0]: loss
+            for model, columns in self._models.items()
+            for loss in (self._losses[model] if isinstance(self._losses, dict) else self._losses)
+            if len(columns) == 1 and loss.plan.kernels[0].by_row
+        }
         labels = self._truth if any(map(_has_text_labels, every_loss)) else []
         #: Every column to read, once.
-        self.columns = list(dict.fromkeys([*self._truth, *predictions, *self._weight, *self._keys]))
+        self.columns = list(dict.fromkeys([*self._scored, *self._keys]))
         #: The columns that a text file must give as typed.
         self.text_columns = {*labels, *self._keys}
         #: The columns that must be numbers. One that is also a key is in both sets.
-        self.number_columns = {*self._truth, *predictions, *self._weight} - set(labels)
+        self.number_columns = set(self._scored) - set(labels)
 
     def evaluator(self) -> Evaluator:
         """A new evaluator for this job."""
@@ -73,23 +85,44 @@ class Job:
 
         The keys come from the table `keys`, if there is one.
         """
-        columns = {name: table[name] for name in self.columns}
-        by = {name: (columns if keys is None else keys)[name] for name in self._keys}
-        rows = len(columns[self._truth[0]])
-        for name, column in columns.items():
-            if isinstance(column, Sized) and len(column) != rows:  # a scalar stands for a constant prediction
-                raise BatchError(f"has {len(column)} rows, but {self._truth[0]!r} has {rows}", column=name)
+        given = {name: table[name] for name in self.columns}
+        refuse_reordered({f"the column {name!r}": column for name, column in given.items()})
+        columns = {name: as_column(given[name], name) for name in self._scored}
+        if not (shape := columns[self._truth[0]].shape):
+            raise BatchError("must hold a value for each row", column=self._truth[0])
+        self._check_shapes(columns, shape[0])
         try:
             evaluator.update(
                 _joined(columns, self._truth),
                 {model: _joined(columns, names) for model, names in self._models.items()},
                 sample_weight=_joined(columns, self._weight) if self._weight else None,
-                by=by or None,
+                by={name: (given if keys is None else keys)[name] for name in self._keys} or None,
             )
         except DataError as error:
             row = error.position[0] if error.position else None
             raise BatchError(f"{error.argument} {error.problem}", row=row, column=self._column_of(error)) from None
-        return rows
+        except TypeError as error:
+            raise TypeError(self._with_columns(str(error))) from None
+        except ValueError as error:
+            raise _ragged_row(given) or BatchError(self._with_columns(str(error))) from None
+        return shape[0]
+
+    def _check_shapes(self, columns: dict[str, Column], rows: int) -> None:
+        for name, column in columns.items():
+            if column.shape and column.shape[0] != rows:  # a scalar stands for a constant prediction
+                raise BatchError(f"has {column.shape[0]} rows, but {self._truth[0]!r} has {rows}", column=name)
+        for name, loss in self._vector_columns.items():
+            if rows and len(columns[name].shape) < 2:  # or the whole batch would pass for one vector
+                raise TypeError(
+                    f"{loss.name} needs a vector in each row, but the column {name!r} holds single values; give a "
+                    f"list-typed column or several columns, as in {SEVERAL_COLUMNS}, or a binary loss"
+                )
+
+    def _with_columns(self, message: str) -> str:
+        """The message, with the columns behind the first of the arguments that it names."""
+        for argument, names in (("y_true", self._truth), ("sample_weight", self._weight)):
+            message = message.replace(argument, f"{argument} (column {','.join(map(str, names))!r})", 1)
+        return message
 
     def _column_of(self, error: DataError) -> str:
         if error.argument == "y_pred":
@@ -98,7 +131,7 @@ class Job:
             names = self._truth if error.argument == "y_true" else self._weight
         if len(names) > 1 and error.position and len(error.position) > 1:
             return names[error.position[1]]
-        return ",".join(names)
+        return ",".join(map(str, names))
 
 
 @dataclass(frozen=True)
@@ -139,12 +172,31 @@ def _has_text_labels(loss: Loss) -> bool:
     return any(isinstance(label, str) for label in labels)
 
 
-def _joined(columns: dict[str, Any], names: list[str]) -> Any:
+def _joined(columns: dict[str, Column], names: list[str]) -> Column:
     """The one column of that name, or several as a matrix that is put together block by block as it is read."""
-    if len(names) == 1:
-        return columns[names[0]]
-    parts = [as_column(columns[name], name) for name in names]
+    parts = [columns[name] for name in names]
+    if len(parts) == 1:
+        return parts[0]
     for name, part in zip(names, parts, strict=True):
         if len(part.shape) != 1:
-            raise BatchError("holds a vector in each row, so it cannot be one of several columns", column=name)
-    return side_by_side(parts, parts[0].shape[0])
+            raise BatchError("must hold one value in each row, to be one of several columns", column=name)
+    joined = side_by_side(parts, parts[0].shape[0])
+    if any(part.mask is not None for part in parts):
+        joined.mask = np.column_stack(
+            [np.zeros(part.shape, bool) if part.mask is None else part.mask for part in parts]
+        )
+    return joined
+
+
+def _ragged_row(columns: dict[str, Any]) -> BatchError | None:
+    """The error for the first list in an Arrow column that is longer or shorter than those before it."""
+    for name, column in columns.items():
+        if hasattr(getattr(column, "type", None), "value_field"):
+            lengths = require("pyarrow.compute").list_value_length(column).to_pylist()
+            width = next((length for length in lengths if length is not None), None)
+            for row, length in enumerate(lengths):
+                if length not in (width, None):
+                    return BatchError(
+                        f"the list has length {length}, and those before it {width}", row=row, column=name
+                    )
+    return None

@@ -217,3 +217,10 @@ def test_bad_losses_are_refused_at_once(losses):
 def test_a_bad_nan_policy_is_refused_at_once():
     with pytest.raises(ValueError, match="nan_policy"):
         fl.Evaluator("mse", nan_policy="drop")
+
+
+def test_one_vector_in_an_arrow_array_is_one_row():
+    pa = pytest.importorskip("pyarrow")
+    evaluator = fl.Evaluator("cross_entropy")
+    evaluator.update(pa.array([0.0, 1.0]), pa.array([0.75, 0.25]))
+    assert evaluator.result()["cross_entropy"] == pytest.approx(np.log(4))

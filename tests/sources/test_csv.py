@@ -93,6 +93,22 @@ def test_integers_until_the_last_row(run):
     assert run("y,p\n" + "1,1\n" * 999 + "1,0.5\n")[0]["value"] == 0.0005
 
 
+@pytest.mark.parametrize("last", ["0,5", "0.5"])
+def test_integers_leave_the_decimal_mark_open(run, last):
+    assert run("y;p\n" + "1;1\n" * 999 + f"1;{last}\n")[0]["value"] == 0.0005
+    with pytest.raises(SourceError, match=r"row 1000 .*'1\.250'.*decimal="):
+        run("y;p\n" + "1;1\n" * 999 + "1;1.250\n")
+
+
+def test_blank_line_within_quotes_is_kept(run):
+    assert [row["key"] for row in run('y,p,key\n1,0,"a\n \nb"\n,,\n', by="key")] == ["a\n \nb"]
+
+
+def test_quoted_classes_are_text(run):
+    [row] = run("y,a,b\n007,0.5,0.5\n7,0.75,0.25\n", "cross_entropy:classes='007'|'7'", y_pred={"net": ["a", "b"]})
+    assert row["value"] == pytest.approx(1.5 * math.log(2))
+
+
 def test_truth_can_also_be_the_key(run):
     assert {row["y"]: row["value"] for row in run("y;p\n1;0,25\n0;0,5\n", by="y")} == {"0": 0.5, "1": 0.75}
 
@@ -126,6 +142,7 @@ def test_missing_values_are_counted(run, missing):
         ("y;p\n1,250;1\n", r"row 1 \(line 2\), column 'y': '1,250'.*decimal=','", {"decimal": ","}, 0.25),
         ("y;p\n1.250;1\n", r"'1\.250'.*decimal='\.'", {"decimal": "."}, 0.25),
         ("y:p\n1:0\n", "separator=", {"separator": ":"}, 1),
+        ("# x, y, p\ny,p\n1,0\n", "skip_rows=", {"skip_rows": 1}, 1),
         ("#\n" * 150 + "y,p\n1,0\n", "skip_rows=", {"skip_rows": 150}, 1),
         ("y,p\n1,0\n".encode("utf-16"), "encoding='utf-16'", {"encoding": "utf-16"}, 1),
     ],

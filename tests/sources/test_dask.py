@@ -37,6 +37,11 @@ def test_without_a_cluster():
     assert_matches(fl.evaluate(uneven(clicks()), LOSSES, **ROLES).to_dicts(), clicks())
 
 
+def test_key_in_the_index():
+    frame = dd.from_pandas(pd.DataFrame(clicks()).set_index("country"), npartitions=3)
+    assert_matches(fl.evaluate(frame, LOSSES, **ROLES).to_dicts(), clicks())
+
+
 def test_uneven_and_empty_partitions(client):
     assert_matches(fl.evaluate(uneven(clicks()), LOSSES, **ROLES).to_dicts(), clicks())
 

@@ -157,6 +157,33 @@ def test_wrong_type_names_the_file(tmp_path):
         fl.evaluate(write(clicks(), tmp_path, "groups.parquet"), "mse", y_true="clicked", y_pred="note")
 
 
+@pytest.mark.parametrize(
+    ("columns", "loss", "message"),
+    [
+        ({"y": ["1"], "p": [0.5]}, "mse", r"y_true \(column 'y'\) must hold real numbers"),
+        ({"y": [1], "p": [0.5]}, "brier:pos_label=a", r"y_true \(column 'y'\) holds numbers"),
+        ({"y": [0, 0, 0], "p": [[0.5, 0.5], None, [1.0]]}, "cross_entropy", "row 3, column 'p': the list has length 1"),
+    ],
+)
+def test_every_fault_names_its_file_and_column(columns, loss, message, tmp_path):
+    with pytest.raises((TypeError, SourceError), match=rf"groups\.parquet.*{message}"):
+        fl.evaluate(write(columns, tmp_path, "groups.parquet"), loss, y_true="y", y_pred="p")
+
+
+def test_a_link_within_a_folder_adds_no_rows(tmp_path):
+    write({"y": [1.0], "p": [0.0]}, tmp_path / "run=7", "plain.csv")
+    (tmp_path / "latest").symlink_to("run=7")
+    [row] = fl.evaluate(tmp_path, "mae", y_true="y", y_pred="p", by="run").to_dicts()
+    assert (row["run"], row["count"]) == ("7", 1)
+
+
+@pytest.mark.parametrize("collect", [iter, set, tuple])
+def test_paths_from_pathlib(collect, tmp_path):
+    write(pa.table(clicks())[:10], tmp_path, "plain.csv")
+    write(pa.table(clicks())[10:], tmp_path, "groups.parquet")
+    assert_matches(fl.evaluate(collect(tmp_path.glob("*")), LOSSES, **ROLES).to_dicts(), clicks())
+
+
 def test_folder_may_hold_notes(tmp_path):
     write(clicks(), tmp_path, "plain.csv")
     (tmp_path / "README.md").write_text("Clicks")

@@ -94,8 +94,16 @@ def test_masked_value_among_several_columns_is_left_out():
     assert fl.evaluate(data, "mae", y_true=["y0", "y1"], y_pred={"net": ["p0", "p1"]})["mae"] == 1.0
 
 
-def test_constant_prediction():
-    assert fl.evaluate({"y": [1.0, 3.0], "p": 0.0}, "mae", y_true="y", y_pred="p")["mae"] == 2.0
+@each_source
+@pytest.mark.parametrize("loss", ["cross_entropy", "cosine_distance"])
+def test_a_column_of_single_values_is_not_one_vector(make, loss):
+    with pytest.raises(TypeError, match="needs a vector in each row, but the column 'p'"):
+        fl.evaluate(make({"y": [0.0, 1.0], "p": [0.5, 0.5]}), loss, y_true="y", y_pred="p")
+
+
+@pytest.mark.parametrize("constant", [0.0, np.array(0.0)])
+def test_constant_prediction(constant):
+    assert fl.evaluate({"y": [1.0, 3.0], "p": constant}, "mae", y_true="y", y_pred="p")["mae"] == 2.0
 
 
 def test_losses_per_model():
@@ -111,6 +119,8 @@ def test_losses_per_model():
         ({"source": 3}, TypeError, "cannot evaluate a int"),
         ({"source": {"y": [1.0], "p": [1.0, 2.0]}}, SourceError, "'p': has 2 rows, but 'y' has 1"),
         ({"source": pd.DataFrame([[1, 2, 3]], columns=["y", "p", "p"])}, SourceError, "2 columns named 'p'"),
+        ({"source": {"y": 1.0, "p": 1.0}}, SourceError, "'y': must hold a value for each row"),
+        ({"source": {"y": pd.Series([1, 2]), "p": pd.Series([1, 2])[::-1]}}, ValueError, "another order"),
         ({"y_pred": np.array([1.0])}, TypeError, "names of columns"),
         ({"y_pred": []}, ValueError, "at least one column"),
         ({"losses": {"q": ["mse"]}}, ValueError, "losses are given for the models"),

@@ -27,9 +27,8 @@ def parts(request: Request) -> Iterator[Part]:
         for number, block in enumerate(chain([first[header.size :]], blocks)):
             if block:
                 line_of_row = partial(reader.line_of_row, number)
-                yield Part(
-                    partial(reader.decode, block), 3 * len(block), raw.tell() / size, line_of_row, header.decimal
-                )
+                numbers = partial(values.to_numbers, decimal=header.decimal)
+                yield Part(partial(reader.decode, block), 3 * len(block), raw.tell() / size, line_of_row, numbers)
 
 
 @contextmanager
@@ -99,7 +98,7 @@ class _BlockReader:
                 include_columns=list(by_position),
                 column_types=by_position,
                 null_values=values.MISSING,
-                decimal_point=header.decimal,
+                decimal_point=header.decimal or header.separator,  # while it is open, either mark needs care
             ),
         )
         csv_rows.check_quotes(block, header.separator, table.num_rows)
@@ -127,6 +126,8 @@ def _has_empty_row(columns: list[pa.ChunkedArray]) -> bool:
 def _ragged_row_error(row: arrow_csv.InvalidRow) -> BatchError:
     cause = "is the file cut, or is this a note among the rows?"
     if row.actual_columns > row.expected_columns:
-        cause = "a value that holds the separator needs quotes"
+        cause = "a value that holds the separator needs quotes, and the header a field for each column"
+    if row.number == 1:
+        cause += " (if the header was taken from a title above it, give skip_rows=N)"
     counts = f"the header has {row.expected_columns} fields and this row has {row.actual_columns}"
     return BatchError(f"{counts} ({row.text!r:.80}); {cause}", row=row.number - 1)

@@ -12,12 +12,11 @@ from itertools import islice
 
 from fastloss.sources.errors import SourceError
 from fastloss.sources.files.request import Request
+from fastloss.sources.files.values import decimal_mark
 
 _SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 100
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
-_MARKED_NUMBER = re.compile(r"[-+]?\d*([.,])\d+(?:e[-+]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Header:
 
     size: int  # the bytes before the first row of data
     separator: str
-    decimal: str
+    decimal: str | None  # None where the first rows leave it open
     width: int
     positions: dict[str, int]  # of the job's columns
     booleans: frozenset[str]  # the columns that begin with true and false
@@ -56,8 +55,8 @@ def read_header(start: bytearray, request: Request) -> Header:
     names, end, separator = best
     if not needed <= set(map(_fold, names)) and re.search("[\0\ufffd]", "".join(names)):
         raise SourceError(
-            f"{request.file.path} is not {options.encoding} text; if it is CSV, "
-            "name its encoding, as in encoding='utf-16' or encoding='cp1252'"
+            f"{request.file.path} is not {options.encoding} text; name its encoding, as in encoding='utf-16' or "
+            "encoding='cp1252', or if it is compressed or no CSV, give it the suffix of its format"
         )
     padded = len(names) > 1 and all(name != name.strip() for name in names[1:])
     names = _spelt_as_asked(names, job.columns)
@@ -69,7 +68,7 @@ def read_header(start: bytearray, request: Request) -> Header:
     return Header(
         size=sum(map(len, lines[:end])),
         separator=separator,
-        decimal=options.decimal or _decimal_mark(set().union(*samples.values()), separator),
+        decimal=options.decimal or decimal_mark(set().union(*samples.values()), separator),
         width=len(names),
         positions=positions,
         booleans=frozenset(name for name, cells in samples.items() if cells & {"true", "false"}),
@@ -83,15 +82,6 @@ def _records(lines: list[str], first: int, separator: str) -> Iterator[tuple[lis
     with suppress(csv.Error):  # a field too long for this module: no header, and no loss to a sample
         for record in reader:
             yield record, first + reader.line_num
-
-
-def _decimal_mark(cells: set[str], separator: str) -> str:
-    """Go by cells such as "0,5". Where all are like "1,250", choose the mark that has them refused, not misread."""
-    numbers = [match for cell in cells if (match := _MARKED_NUMBER.fullmatch(cell))]
-    if certain := {number[1] for number in numbers if not _MAYBE_THOUSANDS.fullmatch(number[0])}:
-        return "," if "," in certain else "."
-    # A point marks thousands only in those countries whose spreadsheets write semicolons.
-    return "," if separator == ";" and {number[1] for number in numbers} == {"."} else "."
 
 
 def _spelt_as_asked(names: list[str], columns: list[str]) -> list[str]:

@@ -61,7 +61,11 @@ def count_lines(text: bytearray) -> int:
 
 def without_blank_rows(block: bytearray, separator: str) -> bytearray:
     """The block less its rows of only spaces and separators, which spreadsheets write for empty rows."""
-    return bytearray(re.sub(rb"[\r\n]%b++(?![^\r\n])" % _blank(separator), b"", b"\n" + block))
+    blank_row = rb"[\r\n]%b++(?![^\r\n])" % _blank(separator)
+    text = b"\n" + block
+    if re.search(blank_row, text):  # within quotes, such a line is part of a value
+        text = re.sub(rb"((?<!%b)%b)|%b" % (_inner(separator), _QUOTED, blank_row), rb"\1", text)
+    return bytearray(text)
 
 
 def offset_of_row(block: bytearray, separator: str, row: int) -> int:

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,7 +16,7 @@ _FORMATS = {
 }
 _SIGNATURES = {b"PAR1": "parquet", b"ARROW1": "ipc", b"\xff\xff\xff\xff": "ipc"}
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_UNREADABLE = {".zip", ".xz", ".7z", ".tar", ".xls", ".xlsx", ".ods", ".orc", ".avro"}
+_UNREADABLE = {".zip", ".xz", ".7z", ".tar", ".xls", ".xlsx", ".ods", ".orc", ".avro", ".jsonl", ".ndjson"}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -59,11 +59,21 @@ def list_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
     files: list[File] = []
     for given in paths:
         pattern = os.path.expanduser(given)
-        found = [File(Path(pattern))] if os.path.isfile(pattern) else list(dict.fromkeys(_expand(pattern)))
+        found = [File(Path(pattern))] if os.path.isfile(pattern) else _each_once(_expand(pattern))
         if not found:
             raise FileNotFoundError(f"{given}: {_why_nothing(pattern)}")
         files += found
     return files
+
+
+def _each_once(files: Iterable[File]) -> list[File]:
+    """Without the repeats that a link such as latest/ leads to. The path with more partition values wins."""
+    chosen: dict[str, File] = {}
+    for file in files:
+        real = os.path.realpath(file.path)
+        if real not in chosen or len(file.partition()) > len(chosen[real].partition()):
+            chosen[real] = file
+    return list(chosen.values())
 
 
 def _expand(pattern: str) -> Iterator[File]:

@@ -18,4 +18,4 @@ class Part:
     memory: int  # about how many bytes the part holds until it has been evaluated
     progress: float  # the share of the file that is done after this part
     line_of_row: Callable[[int], int] | None = None  # in a text file; for error messages, so it may be slow
-    decimal: str | None = None  # in a text file
+    to_numbers: Callable[[pa.ChunkedArray, str], pa.ChunkedArray] | None = None  # in a text file, as it spells them

@@ -82,8 +82,8 @@ def _update(evaluator: Evaluator, request: Request, part: Part, table: pa.Table)
     partition = {name: request.file.partition()[name] for name in job.columns if name not in stored}
     columns = stored | {name: values.repeated(value, table.num_rows) for name, value in partition.items()}
     # Keys stay as typed, even where the same text is also the truth.
-    still_text = {*partition, *(job.text_columns if part.decimal else ())} & job.number_columns
-    numbers = {name: values.to_numbers(columns[name], name, part.decimal or ".") for name in still_text}
+    still_text = {*partition, *(job.text_columns if part.to_numbers else ())} & job.number_columns
+    numbers = {name: (part.to_numbers or values.to_numbers)(columns[name], name) for name in still_text}
     return job.update(evaluator, columns | numbers, keys=columns)
 
 

@@ -1,6 +1,7 @@
 """From text to numbers and labels, one column at a time."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -12,6 +13,9 @@ from fastloss.sources.errors import BatchError
 
 # In a column of numbers only: as a key or a label, "NA" is a value like any other.
 MISSING = [*ConvertOptions().null_values, "None", "<NA>", "\\N"]
+_MARKED_NUMBER = re.compile(r"[-+]?\d*([.,])\d+(?:[eE][-+]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_CELLS_SAMPLED = 200
 
 
 def to_text(cells: pa.ChunkedArray, column: str) -> pa.ChunkedArray:
@@ -30,9 +34,26 @@ def to_labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return text if pc.min(lengths).as_py() else pc.if_else(lengths.cast(pa.bool_()), text, pa.NULL)
 
 
-def to_numbers(text: pa.ChunkedArray, column: str, decimal: str = ".") -> pa.ChunkedArray:
+def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
+    """Go by cells such as "0,5". Where all are like "1,250", choose the mark that has them refused, not misread.
+
+    A point marks thousands only in those countries whose spreadsheets write semicolons. So between semicolons, and
+    only there, whole numbers leave the mark open: None.
+    """
+    numbers = [match for cell in cells if (match := _MARKED_NUMBER.fullmatch(cell.strip()))]
+    if certain := {number[1] for number in numbers if not _MAYBE_THOUSANDS.fullmatch(number[0])}:
+        return "," if "," in certain else "."
+    if separator == ";" and not numbers:
+        return None
+    return "," if separator == ";" and {number[1] for number in numbers} == {"."} else "."
+
+
+def to_numbers(text: pa.ChunkedArray, column: str, decimal: str | None = ".") -> pa.ChunkedArray:
     """Numbers, missing values, and true or false in any letter case, as float64."""
     text = text.cast(pa.string())
+    if decimal is None:
+        marked = text.filter(pc.match_substring_regex(text, "[.,]"))
+        decimal = decimal_mark(marked[:_CELLS_SAMPLED].to_pylist(), ";") or "."
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.float64())
@@ -62,15 +83,17 @@ def repeated(text: str | None, rows: int) -> pa.Array:
 def _why_no_number(cell: str, decimal: str) -> str:
     problem = f"{cell!r:.60} is not a number"
     other_mark = "," if decimal == "." else "."
-    if re.fullmatch(rf"[-+]?\d*[{other_mark}]\d+([eE][-+]?\d+)?", cell.strip()):
+    if other_mark in cell and _MARKED_NUMBER.fullmatch(cell.strip()):
         return (
             f"{problem} where the decimal mark is {decimal!r}; if it is {other_mark!r}, say so with "
             f"decimal='{other_mark}', and if that marks thousands, save the file without it"
         )
     if cell.startswith("#"):
         return f"{problem}, but a spreadsheet's error or a comment; mend or remove the row"
+    if cell.startswith("["):
+        return f"{problem}; CSV has no lists, so save a vector as several columns"
     if re.search(r"\d", cell):
-        return f"{problem}; save numbers plain, with no thousands marks, units or percent signs"
+        return f"{problem}; save numbers in plain ASCII, with no thousands marks, units or percent signs"
     return f"{problem}; give the loss pos_label or classes if it is a label, and remove the row if it is no data"
 
 
