@@ -19,6 +19,7 @@ from fastloss.evaluation import Evaluator, printable
 from fastloss.extras import require
 from fastloss.functions.arguments import NanPolicy
 from fastloss.sources import ColumnError, CsvOptions, Job, accumulate
+from fastloss.sources.job import SEVERAL_COLUMNS
 
 _BAD_DATA, _BAD_CALL = 1, 2
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -33,6 +34,7 @@ def _exit_on_error(status: int) -> Iterator[None]:
         yield
     except (ValueError, TypeError, OSError, ImportError) as error:
         message = _KEYWORD.sub(lambda keyword: f"--{keyword[1].replace('_', '-')} ", str(error))
+        message = message.replace(SEVERAL_COLUMNS, "--pred net=p0,p1")
         click.echo(f"Error: {' '.join(map(printable, message.splitlines()))}", err=True)
         sys.exit(_BAD_CALL if isinstance(error, ColumnError | FileNotFoundError | ImportError) else status)
 
@@ -56,11 +58,17 @@ def _check_destination(_: click.Context, option: click.Parameter, path: Path | N
     return path
 
 
+def _check_level(_: click.Context, __: click.Parameter, level: float) -> float:
+    if not 0 < level < 1:  # click.FloatRange would let NaN through
+        raise click.BadParameter(f"must lie between 0 and 1, such as 0.95, not {level:g}")
+    return level
+
+
 def _output_options(command: Callable[..., None]) -> Callable[..., None]:
     destination: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _check_destination}
-    level = click.FloatRange(0, 1, min_open=True, max_open=True)
+    level: dict[str, Any] = {"default": 0.95, "metavar": "LEVEL", "callback": _check_level}
     options = [
-        click.option("--confidence", type=level, default=0.95, metavar="LEVEL", help="The level of the intervals."),
+        click.option("--confidence", help="The level of the intervals, between 0 and 1.", **level),
         click.option("--format", "style", type=click.Choice(list(FORMATS)), default="table", help="How to print."),
         click.option("--plot", metavar="IMAGE", help="Draw the report in a .png, .svg or .pdf file.", **destination),
         click.option("--save", metavar="STATE", help="Save the state, for `fastloss merge`.", **destination),
@@ -80,7 +88,13 @@ def _output(evaluator: Evaluator, confidence: float, style: str, plot: Path | No
     text = FORMATS[style](report)
     if sys.stdout.isatty():
         text = "".join(f"{printable(line)}\n" for line in text.splitlines())
-    click.echo(text if style == "table" else text.encode(), nl=False)  # scripts get UTF-8 in any locale
+    encoding = sys.stdout.encoding if style == "table" else "utf-8"  # scripts get UTF-8 in any locale
+    try:
+        click.echo(text.encode(encoding, "backslashreplace"), nl=False)
+    except BrokenPipeError:  # Click ends quietly for a reader such as `head`
+        raise
+    except OSError as error:
+        raise click.ClickException(f"the report cannot be written: {error}") from None
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100})
@@ -166,7 +180,9 @@ def evaluate(
 @click.argument("states", nargs=-1, required=True, metavar="STATE...", type=click.Path(exists=True, dir_okay=False))
 @_output_options
 def merge(states: tuple[str, ...], **output: Any) -> None:
-    """Report on saved states together, as if their rows had been read at once.
+    """Report on saved states together.
+
+    The report is that of all their rows, as if they had been read at once.
 
     \b
     Roll the days into a month:

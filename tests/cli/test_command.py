@@ -98,6 +98,26 @@ def test_messages_suggest_options_not_keywords(data, option):
     assert option in run(MAE, data).stderr
 
 
+def test_a_row_loss_on_one_column_suggests_several():
+    assert "--pred net=p0,p1" in run(f"{MAE} --loss cross_entropy", "y,p\n0,0.5\n1,0.5\n").stderr
+
+
+def test_a_table_escapes_what_the_terminal_cannot_show():
+    Path("data.csv").write_text("y,p,key\n1,0,é東\n", encoding="utf-8")
+    printed = testing.CliRunner(charset="cp1252").invoke(cli, f"{MAE} --by key".split(), catch_exceptions=False)
+    assert "é\\u6771" in printed.stdout
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_gives_a_message():
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "fastloss", *f"evaluate clicks.csv {CLICKS}".split()]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode
+    assert "the report cannot be written" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
 def test_saved_days_merge_into_a_month():
     for day, rows in enumerate([slice(100), slice(100, None)]):
         Path("day.csv").write_text(as_csv({name: column[rows] for name, column in clicks().items()}), encoding="utf-8")
@@ -123,6 +143,7 @@ def test_saved_days_merge_into_a_month():
         (f"{MAE} --pred p", 2, "twice"),
         (f"{MAE} absent.csv", 2, "absent.csv: no such file"),
         (f"{MAE} --confidence 95", 2, "--confidence"),
+        (f"{MAE} --confidence nan", 2, "--confidence"),
         (f"{MAE} --separator ab", 2, "one ASCII character"),
         (f"{MAE} --encoding nonsense", 2, "unknown text encoding"),
         (f"{MAE} --plot out.csv", 2, ".png"),
