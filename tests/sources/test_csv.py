@@ -178,6 +178,22 @@ def test_no_row_is_dropped_or_misread(run, rows, message):
         run("y,p,note\n\n" + "1,0,a\n" * 200 + rows)
 
 
+def test_cut_row_in_another_encoding(run):
+    with pytest.raises(SourceError, match=r"row 2 \(line 3\): the header has 3 fields"):
+        run("note,y,p\né,1,0\né,1".encode("cp1252"))
+
+
+@pytest.mark.parametrize("totals", ["Total,6,3\n", '"Grand total",6,3\r\n,,\r\n', "SUM:,6,"])
+def test_row_of_totals_is_refused(run, totals):
+    with pytest.raises(SourceError, match=r"row 4 \(line 5\): this is a row of totals"):
+        run("firm,y,p\na,1,1\nb,2,1\nc,3,1\n" + totals)
+
+
+@pytest.mark.parametrize("rows", ["a,1,1\nb,3,1\nTotal,3,1\n", "Total,1,1\nb,3,1\nTotal,4,2\n"])
+def test_a_group_may_be_called_total(run, rows):
+    assert run("firm,y,p\n" + rows)[0]["value"] == pytest.approx(4 / 3)
+
+
 def test_point_is_no_decimal_mark_beside_decimal_commas(run):
     with pytest.raises(SourceError, match=r"'1\.250' is not a number"):
         run("y;p\n0,5;1.250\n")

@@ -126,6 +126,18 @@ def test_damage_under_a_checksum_never_changes_the_result(name, tmp_path):
     assert refused
 
 
+def test_no_damage_to_a_parquet_footer_escapes_as_a_crash(tmp_path):
+    path = write({"y": [1.0, 2.0], "p": [1.0, 2.0]}, tmp_path, "one-group.parquet")
+    content, refused = path.read_bytes(), 0
+    for at in range(len(content) - 8 - int.from_bytes(content[-8:-4], "little"), len(content)):
+        path.write_bytes(content[:at] + b"\0" + content[at + 1 :])
+        try:
+            fl.evaluate(path, "mse", y_true="y", y_pred="p")
+        except (ValueError, TypeError):
+            refused += 1
+    assert refused
+
+
 def test_ipc_offsets_out_of_bounds_are_refused(tmp_path):
     path = write({"y": [1.0, 2.0], "p": [1.0, 2.0], "key": ["a" * 77, "b"]}, tmp_path, "one-batch.arrow")
     path.write_bytes(path.read_bytes().replace(b"\x4d\0\0\0\x4e\0\0\0", b"\x4d\0\0\x7f\x4e\0\0\0"))

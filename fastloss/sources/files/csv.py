@@ -45,7 +45,14 @@ class _BlockReader:
     header: Header
 
     def decode(self, block: bytearray) -> pa.Table:
-        """The wanted columns of a block: converted by Arrow as it parses or, failing that, with care."""
+        """The wanted columns of a block."""
+        table = self._decode(block)
+        if csv_rows.ends_with_totals(block, self.header.separator) and _last_row_is_as_large_as_all(table):
+            raise BatchError("this is a row of totals, which is no data; remove it", row=table.num_rows - 1)
+        return table
+
+    def _decode(self, block: bytearray) -> pa.Table:
+        """Have Arrow convert as it parses or, failing that, convert with care."""
         text_columns = self.request.job.text_columns
         types = {
             name: pa.string() if name in text_columns else pa.bool_() if name in self.header.booleans else pa.float64()
@@ -61,6 +68,7 @@ class _BlockReader:
     def _decode_carefully(self, block: bytearray) -> pa.Table:
         """Allow for blank rows and rarer spellings, and find the row of anything else."""
         block = csv_rows.without_blank_rows(block, self.header.separator)
+        types = dict.fromkeys(self.header.positions, pa.binary())
         ragged: list[arrow_csv.InvalidRow] = []
 
         def note(row: arrow_csv.InvalidRow) -> str:
@@ -68,8 +76,10 @@ class _BlockReader:
             return "error"
 
         try:
-            table = self._parse(block, dict.fromkeys(self.header.positions, pa.binary()), note)
+            table = self._parse(block, types)
         except pa.ArrowInvalid:
+            with suppress(pa.ArrowInvalid):  # Arrow can show `note` a row only if that is UTF-8
+                self._parse(bytearray(block.decode(errors="replace").encode()), types, note)
             if not ragged:
                 raise
             raise _ragged_row_error(ragged[0]) from None
@@ -121,6 +131,13 @@ def _has_empty_row(columns: list[pa.ChunkedArray]) -> bool:
     if not all(column.null_count for column in columns):
         return False
     return bool(pc.any(reduce(pc.and_, map(pc.is_null, columns))).as_py())
+
+
+def _last_row_is_as_large_as_all(table: pa.Table) -> bool:
+    """Tells a row of totals from a group that happens to be called Total."""
+    numbers = (column for column in table.columns if column.type == pa.float64())
+    ends = [(column[-1].as_py(), pc.sum(column[:-1]).as_py()) for column in numbers] if table.num_rows > 2 else []
+    return any(last and rest and last / rest > 0.999 for last, rest in ends)
 
 
 def _ragged_row_error(row: arrow_csv.InvalidRow) -> BatchError:

@@ -11,6 +11,7 @@ from fastloss.sources.errors import BatchError
 
 BLOCK_BYTES = 4 << 20
 LONGEST_ROW_BYTES = BLOCK_BYTES // 2
+_TAIL_BYTES = 1 << 14
 
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 
@@ -66,6 +67,14 @@ def without_blank_rows(block: bytearray, separator: str) -> bytearray:
     if re.search(blank_row, text):  # within quotes, such a line is part of a value
         text = re.sub(rb"((?<!%b)%b)|%b" % (_inner(separator), _QUOTED, blank_row), rb"\1", text)
     return bytearray(text)
+
+
+def ends_with_totals(block: bytearray, separator: str) -> bool:
+    """Whether the last row begins with a word such as Total, and no other row has that word."""
+    tail = block[-_TAIL_BYTES:].rstrip(b'\r\n" \t' + separator.encode())
+    last = tail[_line_start(tail, len(tail)) :]
+    word = re.match(rb'(?i)%b*+"?((?:grand )?totals?|sum):?"?(?!%b)' % (_blank(separator), _inner(separator)), last)
+    return word is not None and block.count(word[1]) == 1
 
 
 def offset_of_row(block: bytearray, separator: str, row: int) -> int:

@@ -11,6 +11,7 @@ from fastloss.sources.files.part import LARGEST_PART_BYTES, PART_BYTES, Part
 from fastloss.sources.files.request import Request
 
 _READ_BUFFER_BYTES = 1 << 18
+_ROWS_SAMPLED = 64
 
 
 def parts(request: Request) -> Iterator[Part]:
@@ -27,10 +28,10 @@ def parts(request: Request) -> Iterator[Part]:
         pre_buffer=False,
         page_checksum_verification=True,
     )
-    prefixes = tuple(f"{name}." for name in columns)
-    leaves = [i for i, leaf in enumerate(metadata.schema) if f"{leaf.path}.".startswith(prefixes)]
+    row_bytes = sum(_row_bytes(open_file, schema.field(name)) for name in columns)
 
-    for groups, rows, memory in _runs_of_row_groups(metadata, leaves):
+    for groups, rows in _runs_of_row_groups(metadata, PART_BYTES // max(1, row_bytes)):
+        memory = rows * row_bytes
         progress = (groups[-1] + 1) / metadata.num_row_groups
         if memory <= LARGEST_PART_BYTES:
             yield Part(partial(_read, open_file, groups, columns, rows), memory, progress)
@@ -45,18 +46,29 @@ def parts(request: Request) -> Iterator[Part]:
         _check_rows(rows_read, rows)
 
 
-def _runs_of_row_groups(metadata: pq.FileMetaData, leaves: list[int]) -> Iterator[tuple[list[int], int, int]]:
-    """Consecutive row groups, with their rows and about how many bytes the wanted columns decode to."""
+def _row_bytes(open_file: Callable[[], Any], field: pa.Field) -> int:
+    """About what one row of a column decodes to.
+
+    The footer has sizes for each column, but where it is damaged, asking PyArrow for them aborts the process.
+    """
+    if pa.types.is_nested(field.type):
+        with open_file() as file:
+            for batch in file.iter_batches(_ROWS_SAMPLED, columns=[field.name], use_threads=False):
+                if present := batch.num_rows - batch[field.name].null_count:
+                    return int(batch.nbytes // present)
+    return 8
+
+
+def _runs_of_row_groups(metadata: pq.FileMetaData, enough: int) -> Iterator[tuple[list[int], int]]:
+    """Consecutive row groups that have `enough` rows together, and the number of these."""
     groups: list[int] = []
-    rows = memory = 0
+    rows = 0
     for index in range(metadata.num_row_groups):
-        group = metadata.row_group(index)
         groups.append(index)
-        rows += group.num_rows
-        memory += sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in map(group.column, leaves))
-        if memory >= PART_BYTES or index == metadata.num_row_groups - 1:
-            yield groups, rows, memory
-            groups, rows, memory = [], 0, 0
+        rows += metadata.row_group(index).num_rows
+        if rows >= enough or index == metadata.num_row_groups - 1:
+            yield groups, rows
+            groups, rows = [], 0
 
 
 def _read(open_file: Callable[[], Any], groups: list[int], columns: list[str], rows: int) -> pa.Table:
