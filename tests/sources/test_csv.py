@@ -127,7 +127,7 @@ def test_class_indices(run):
     assert row["value"] == pytest.approx(1.5 * math.log(2))
 
 
-@pytest.mark.parametrize("missing", ["", " ", "NA", "nan", "NULL", "#N/A", "None", " n/A "])
+@pytest.mark.parametrize("missing", ["", " ", "NA", "nan", "NULL", "#N/A", "None", " n/A ", "-1.#IND", "-nan"])
 def test_missing_values_are_counted(run, missing):
     text = f"y,p,note\n1,0,a\n1,{missing},b\n{missing},{missing},c\n"
     with pytest.raises(SourceError, match=r"row [23] .*omit"):

@@ -37,7 +37,7 @@ class File:
         return Path(self.path.stem if self.codec else self.path).suffix.lower()
 
     def format(self) -> str:
-        """One of "parquet", "ipc" and "csv"."""
+        """The module that reads the file: "parquet", "ipc" or "csv"."""
         if self.suffix in _UNREADABLE:
             raise SourceError(f"{self.path}: {self.suffix} files cannot be read; give Parquet, CSV or Arrow IPC")
         if self.suffix in _FORMATS:

@@ -9,21 +9,21 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from importlib import import_module
 
+import numpy as np
 import pyarrow as pa
 
 from fastloss.backends.selection import get_num_threads
 from fastloss.backends.threads import use_threads
 from fastloss.evaluation import Evaluator
 from fastloss.sources.errors import BatchError, SourceError
-from fastloss.sources.files import csv, ipc, parquet, values
 from fastloss.sources.files.listing import list_files
 from fastloss.sources.files.part import Part
 from fastloss.sources.files.request import Request
 from fastloss.sources.job import CsvOptions, Job
 from fastloss.sources.progress import progress_bar
 
-_READERS = {"parquet": parquet.parts, "ipc": ipc.parts, "csv": csv.parts}
 _READ_AHEAD_BYTES = 160 << 20
 
 
@@ -58,7 +58,8 @@ def _parts(requests: list[Request]) -> Generator[tuple[int, Part], None, None]:
         if not request.file.path.stat().st_size:
             raise SourceError(f"{request.file.path} is empty")
         with _blaming(request):
-            for part in _READERS[request.file.format()](request):
+            # Importing every format's reader would take longer than scoring a million rows.
+            for part in import_module(f"{__package__}.{request.file.format()}").parts(request):
                 yield number, part
 
 
@@ -80,11 +81,25 @@ def _update(evaluator: Evaluator, request: Request, part: Part, table: pa.Table)
     job = request.job
     stored = dict(zip(table.column_names, table.columns, strict=True))
     partition = {name: request.file.partition()[name] for name in job.columns if name not in stored}
-    columns = stored | {name: values.repeated(value, table.num_rows) for name, value in partition.items()}
+    columns = stored | {name: _repeated(value, table.num_rows) for name, value in partition.items()}
     # Keys stay as typed, even where the same text is also the truth.
     still_text = {*partition, *(job.text_columns if part.to_numbers else ())} & job.number_columns
-    numbers = {name: (part.to_numbers or values.to_numbers)(columns[name], name) for name in still_text}
+    if not still_text:
+        return job.update(evaluator, columns)
+    from fastloss.sources.files.values import to_numbers
+
+    numbers = {name: (part.to_numbers or to_numbers)(columns[name], name) for name in still_text}
     return job.update(evaluator, columns | numbers, keys=columns)
+
+
+def _repeated(text: str | None, rows: int) -> pa.Array:
+    """A dictionary-encoded column of one value. Made from buffers, since `pa.array` would import pandas."""
+    encoded = (text or "").encode()
+    offsets = np.array([0, len(encoded)], np.int32)
+    dictionary = pa.StringArray.from_buffers(1, pa.py_buffer(offsets), pa.py_buffer(encoded))
+    zeros = pa.py_buffer(bytes(rows))
+    indices = pa.Array.from_buffers(pa.int8(), rows, [zeros if text is None else None, zeros])
+    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 
 
 @contextmanager

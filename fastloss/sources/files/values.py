@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions
@@ -68,16 +67,6 @@ def to_numbers(text: pa.ChunkedArray, column: str, decimal: str | None = ".") ->
     except pa.ArrowInvalid:
         row = _first_uncastable(cells, pa.float64())
         raise BatchError(_why_no_number(text[row].as_py(), decimal), row=row, column=column) from None
-
-
-def repeated(text: str | None, rows: int) -> pa.Array:
-    """A dictionary-encoded column of one value. Made from buffers, since `pa.array` would import pandas."""
-    encoded = (text or "").encode()
-    offsets = np.array([0, len(encoded)], np.int32)
-    dictionary = pa.StringArray.from_buffers(1, pa.py_buffer(offsets), pa.py_buffer(encoded))
-    zeros = pa.py_buffer(bytes(rows))
-    indices = pa.Array.from_buffers(pa.int8(), rows, [zeros if text is None else None, zeros])
-    return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
 
 
 def _why_no_number(cell: str, decimal: str) -> str:
