@@ -21,8 +21,10 @@ def describe(losses: Losses, nan_policy: str, state: State | None) -> tuple[dict
     description: dict[str, Any] = {"losses": spell(losses), "nan_policy": nan_policy, "models": None, "keys": {}}
     if state is None:
         return description, []
-    groups, tables = state.snapshot()
+    groups, tables, other_labels = state.snapshot()
     description |= {"models": state.scheme.models, "keys": {name: stored.kind for name, stored in groups.items()}}
+    if other_labels:
+        description["other_labels"] = other_labels
     arrays: list[Array] = [*tables]
     for _, keys, of_group in groups.values():
         arrays += [keys.data, (keys.stops - keys.starts).astype(np.int32), of_group]
@@ -65,7 +67,9 @@ def _state(losses: Losses, description: dict[str, Any], arrays: Iterator[Array])
         _require(fitting and in_range, "its keys do not match its groups")
         groups[name] = StoredKeys(kind, Spans.packed(data, lengths), of_group)
         _require(values.well_formed(kind, groups[name].keys), "its keys are not of their stated kind")
-    state.add_records(groups, tables)
+    other_labels = description.get("other_labels", {})
+    _require(all(isinstance(label, str) for label in other_labels.values()), "bad labels")
+    state.add_records(groups, tables, other_labels)
     _require(state.size == records, "it has a group twice")
     return state
 

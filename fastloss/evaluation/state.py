@@ -9,7 +9,7 @@ import numpy as np
 from fastloss.backends import moments
 from fastloss.backends.moments_keys import Ids
 from fastloss.backends.moments_table import PIVOT, Table, agree_on_pivots
-from fastloss.evaluation import batches
+from fastloss.evaluation import batches, labels
 from fastloss.evaluation.grouping.containers import KeyColumn
 from fastloss.evaluation.grouping.groups import Groups, StoredGroups
 from fastloss.evaluation.scheme import Scheme
@@ -27,14 +27,16 @@ class State:
         self.layouts = [panel.layout for panel in scheme.panels]
         self.groups = Groups(keys) if keys else None
         self.tables = [np.zeros((0 if keys else 1, layout.width)) for layout in self.layouts]
+        self.other_labels: labels.OtherLabels = {}
 
     @property
     def size(self) -> int:
         return 1 if self.groups is None else len(self.groups)
 
-    def snapshot(self) -> tuple[StoredGroups, list[Table]]:
-        """A copy of the groups and of their records."""
-        return {} if self.groups is None else self.groups.store(), [table[: self.size].copy() for table in self.tables]
+    def snapshot(self) -> tuple[StoredGroups, list[Table], labels.OtherLabels]:
+        """A copy of the groups, of their records and of the labels."""
+        groups = {} if self.groups is None else self.groups.store()
+        return groups, [table[: self.size].copy() for table in self.tables], self.other_labels
 
     def add_rows(self, jobs: Sequence[Job], keys: Mapping[str, KeyColumn], nan_policy: str) -> None:
         rows = jobs[0].shape[0]
@@ -45,14 +47,16 @@ class State:
                 ids, grouping = self._among_few(self.groups, keys, rows)
                 before = self._records(ids)
             tables = self._joined(batches.measure(self.layouts, jobs, nan_policy, grouping, before), before)
-        self._put(ids, tables)
+            other_labels = labels.joined(self.other_labels, labels.met_in(jobs))
+        self._put(ids, tables, other_labels)
 
-    def add_records(self, groups: StoredGroups, tables: Sequence[Table]) -> None:
+    def add_records(self, groups: StoredGroups, tables: Sequence[Table], other_labels: labels.OtherLabels) -> None:
         """Merge a snapshot, which is used up."""
+        other_labels = labels.joined(self.other_labels, other_labels.items())
         with self._transaction():
             ids = np.zeros(1, np.int32) if self.groups is None else self.groups.number_stored(groups)
             tables = self._joined(tables, self._records(ids))
-        self._put(ids, tables)
+        self._put(ids, tables, other_labels)
 
     def _transaction(self) -> Any:
         return contextlib.nullcontext() if self.groups is None else self.groups.transaction()
@@ -96,7 +100,8 @@ class State:
             moments.merge(layout, table, earlier)
         return list(tables)
 
-    def _put(self, ids: Ids | None, tables: list[Table]) -> None:
+    def _put(self, ids: Ids | None, tables: list[Table], other_labels: labels.OtherLabels) -> None:
+        self.other_labels = other_labels
         if ids is None:
             self.tables = tables
         else:

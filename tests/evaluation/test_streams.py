@@ -224,3 +224,27 @@ def test_one_vector_in_an_arrow_array_is_one_row():
     evaluator = fl.Evaluator("cross_entropy")
     evaluator.update(pa.array([0.0, 1.0]), pa.array([0.75, 0.25]))
     assert evaluator.result()["cross_entropy"] == pytest.approx(np.log(4))
+
+
+def test_a_third_label_is_refused_across_batches_merges_and_saves():
+    def fed(*batches):
+        evaluator = fl.Evaluator("brier:pos_label=Yes")
+        for labels in batches:
+            evaluator.update(labels, 0.25, by=labels)
+        return pickle.loads(pickle.dumps(evaluator))
+
+    evaluator = fed(["no"], ["Yes"], ["no", "Yes"])
+    before = evaluator.result().to_dicts()
+    message = "holds 'yes' and, in earlier rows, 'no', but there are two labels only: pos_label='Yes'"
+    with pytest.raises(ValueError, match=message):
+        evaluator.update(["yes"], 0.25, by=["yes"])
+    with pytest.raises(ValueError, match=message):
+        evaluator += fed(["yes"])
+    assert evaluator.result().to_dicts() == before
+
+
+def test_the_other_label_may_change_its_dtype():
+    evaluator = fl.Evaluator("brier:pos_label=2")
+    for labels in ([0, 2], [0.0, 2.0]):
+        evaluator.update(labels, 0.5)
+    assert evaluator.result()["brier:pos_label=2"] == 0.25

@@ -208,6 +208,12 @@ def test_hive_partitions(keys, tmp_path):
     assert_matches(fl.evaluate(tmp_path, LOSSES, **ROLES).to_dicts(), clicks())
 
 
+def test_misspelt_label_is_noticed_in_files_split_by_label(tmp_path):
+    pq.write_to_dataset(pa.table({"y": ["no", "yes"], "p": [0.5, 0.5]}), tmp_path, partition_cols=["y"])
+    with pytest.raises(SourceError, match=r"y=yes.*two labels only: pos_label='Yes'"):
+        fl.evaluate(tmp_path, "brier:pos_label=Yes", y_true="y", y_pred="p")
+
+
 def test_null_partition(tmp_path):
     pq.write_to_dataset(pa.table({"y": [1, 2], "p": [0, 0], "day": ["01", None]}), tmp_path, partition_cols=["day"])
     rows = fl.evaluate(tmp_path, "mae", y_true="y", y_pred="p", by="day").to_dicts()
