@@ -54,6 +54,9 @@ def accumulate_spark(frame: Any, job: Job) -> Evaluator:
     check_columns(job.columns, frame.columns, "the DataFrame")
     selected = frame.select(["`{}`".format(name.replace("`", "``")) for name in job.columns])
     selected = selected.toDF(*(f"c{at}" for at in range(len(job.columns))))  # mapInArrow trips on a dot in a name
+    for field in selected.schema:
+        if type(field.dataType).__name__ == "VectorUDT":  # what MLlib's classifiers predict
+            selected = selected.withColumn(field.name, require("pyspark.ml.functions").vector_to_array(field.name))
     outcomes = selected.mapInArrow(partial(_evaluate_spark_partition, job), "outcome binary")
     merged = outcomes.repartition(_FAN_IN).mapInArrow(partial(_merge_spark_partition, job), "outcome binary")
     return _merge_outcomes(job, (row.outcome for row in merged.collect()))

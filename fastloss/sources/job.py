@@ -7,17 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from fastloss.errors import DataError
 from fastloss.evaluation import Evaluator
 from fastloss.evaluation.evaluator import SomeLosses
 from fastloss.evaluation.scheme import read_losses
-from fastloss.extras import require
 from fastloss.functions.arguments import NanPolicy
-from fastloss.inputs.columns import Column, side_by_side
+from fastloss.inputs.columns import Column
 from fastloss.inputs.containers import as_column, refuse_reordered
 from fastloss.loss import Loss
+from fastloss.sources import vectors
 from fastloss.sources.errors import BatchError
 
 Columns: TypeAlias = str | Sequence[str]
@@ -55,9 +53,9 @@ class Job:
                 raise ValueError(
                     f"losses are given for the models {list(self._losses)}, but y_pred has {list(self._models)}"
                 )
-            every_loss = tuple(loss for own in self._losses.values() for loss in own)
+            self._every_loss = tuple(loss for own in self._losses.values() for loss in own)
         else:
-            every_loss = self._losses
+            self._every_loss = self._losses
         self.evaluator()  # refuses a bad call before any data is read
 
         predictions = [column for columns in self._models.values() for column in columns]
@@ -68,7 +66,7 @@ class Job:
             for loss in (self._losses[model] if isinstance(self._losses, dict) else self._losses)
             if len(columns) == 1 and loss.plan.kernels[0].by_row
         }
-        labels = self._truth if any(map(_has_text_labels, every_loss)) else []
+        labels = self._truth if any(map(_has_text_labels, self._every_loss)) else []
         #: Every column to read, once.
         self.columns = list(dict.fromkeys([*self._scored, *self._keys]))
         #: The columns that a text file must give as typed.
@@ -90,12 +88,14 @@ class Job:
         columns = {name: as_column(given[name], name) for name in self._scored}
         if not (shape := columns[self._truth[0]].shape):
             raise BatchError("must hold a value for each row", column=self._truth[0])
+        if blank := [name for name in columns if vectors.is_blank(columns[name], name in self._vector_columns)]:
+            columns |= vectors.stand_ins(blank, columns, self._truth, self._every_loss)
         self._check_shapes(columns, shape[0])
         try:
             evaluator.update(
-                _joined(columns, self._truth),
-                {model: _joined(columns, names) for model, names in self._models.items()},
-                sample_weight=_joined(columns, self._weight) if self._weight else None,
+                vectors.joined(columns, self._truth),
+                {model: vectors.joined(columns, names) for model, names in self._models.items()},
+                sample_weight=vectors.joined(columns, self._weight) if self._weight else None,
                 by={name: (given if keys is None else keys)[name] for name in self._keys} or None,
             )
         except DataError as error:
@@ -104,7 +104,7 @@ class Job:
         except TypeError as error:
             raise TypeError(self._with_columns(str(error))) from None
         except ValueError as error:
-            raise _ragged_row(given) or BatchError(self._with_columns(str(error))) from None
+            raise vectors.ragged_row(given) or BatchError(self._with_columns(str(error))) from None
         return shape[0]
 
     def _check_shapes(self, columns: dict[str, Column], rows: int) -> None:
@@ -170,33 +170,3 @@ def _names(argument: str, given: Columns) -> list[str]:
 def _has_text_labels(loss: Loss) -> bool:
     labels = [loss.parameters.get("pos_label"), *(loss.parameters.get("classes") or ())]
     return any(isinstance(label, str) for label in labels)
-
-
-def _joined(columns: dict[str, Column], names: list[str]) -> Column:
-    """The one column of that name, or several as a matrix that is put together block by block as it is read."""
-    parts = [columns[name] for name in names]
-    if len(parts) == 1:
-        return parts[0]
-    for name, part in zip(names, parts, strict=True):
-        if len(part.shape) != 1:
-            raise BatchError("must hold one value in each row, to be one of several columns", column=name)
-    joined = side_by_side(parts, parts[0].shape[0])
-    if any(part.mask is not None for part in parts):
-        joined.mask = np.column_stack(
-            [np.zeros(part.shape, bool) if part.mask is None else part.mask for part in parts]
-        )
-    return joined
-
-
-def _ragged_row(columns: dict[str, Any]) -> BatchError | None:
-    """The error for the first list in an Arrow column that is longer or shorter than those before it."""
-    for name, column in columns.items():
-        if hasattr(getattr(column, "type", None), "value_field"):
-            lengths = require("pyarrow.compute").list_value_length(column).to_pylist()
-            width = next((length for length in lengths if length is not None), None)
-            for row, length in enumerate(lengths):
-                if length not in (width, None):
-                    return BatchError(
-                        f"the list has length {length}, and those before it {width}", row=row, column=name
-                    )
-    return None

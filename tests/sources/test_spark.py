@@ -43,6 +43,12 @@ def test_array_column_with_a_dot_in_its_name(spark):
     assert report["cross_entropy"] == pytest.approx(1.5 * math.log(2))
 
 
+def test_vectors_of_mllib(spark):
+    vectors = pytest.importorskip("pyspark.ml.linalg").Vectors
+    frame = spark.createDataFrame([(0.0, vectors.dense([0.25, 0.75])), (1.0, vectors.sparse(2, {1: 1.0}))], ["y", "p"])
+    assert fl.evaluate(frame, "cross_entropy", y_true="y", y_pred="p")["cross_entropy"] == pytest.approx(math.log(2))
+
+
 def test_errors_keep_their_message(spark):
     data = clicks()
     data["old"][53] = -1.0

@@ -68,6 +68,22 @@ def test_vectors(make, y_pred):
     assert report["cross_entropy"] == pytest.approx(1.5 * math.log(2))
 
 
+@pytest.mark.parametrize(
+    ("loss", "truth"),
+    [("cross_entropy", "y"), ("cross_entropy:classes=0|1", "y"), ("kl_divergence", "soft"), ("mae", "soft")],
+)
+def test_a_batch_may_have_no_vector_at_all(loss, truth):
+    table = pa.table({"y": [0, 1, 1], "soft": [[1.0, 0.0]] * 3, "p": [[0.5, 0.5], None, None]})
+    [row] = fl.evaluate(table.to_reader(max_chunksize=1), loss, y_true=truth, y_pred="p", nan_policy="omit")
+    assert (row["value"], row["omitted"]) == (pytest.approx(0.5 if loss == "mae" else math.log(2)), 2)
+
+
+@each_source
+def test_a_column_without_any_vector_is_missing(make):
+    with pytest.raises(SourceError, match=r"row 0 .*column 'p'.*missing"):
+        fl.evaluate(make({"y": [2, 1], "p": [None, None], "k": [0, 0]}), "cross_entropy", y_true="y", y_pred="p")
+
+
 @each_source
 def test_odd_column_names(make):
     data = {'a "b".c': [1.0, 2.0], "^p.*$": [0.0, 0.0], "price": [9.0, 9.0]}
