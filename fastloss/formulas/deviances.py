@@ -54,7 +54,7 @@ def log_poisson_shortcut(y: Real, z: Real) -> Real:
 
 
 def log_poisson(y: Real, z: Real) -> Real:
-    extreme = where(z == INF, INF, 2 * (times(y, log(y) - z) - y + exp(z)))
+    extreme = finite_or(2 * (times(y, log(y) - z) - y + exp(z)), INF)
     return finite_or(log_poisson_shortcut(y, z), extreme)
 
 
@@ -98,10 +98,20 @@ def tweedie_in_range(y: Real, p: Real, z: Real, a: Real, b: Real) -> Real:
     return in_range(maximum(absolute(b * z), absolute(z)), 2 * exp_product(b, z) * maximum(bracket, 0))
 
 
-def tweedie_extreme(y: Real, z: Real, a: Real, b: Real) -> Real:
-    log_y = log(absolute(y))
-    cross = where(y == 0, 0, copysign(exp(log_y + b * z), y))
-    half = where(y > 0, exp(a * log_y), 0) / (a * b) - cross / b + exp(a * z) / a
+def rise(low: Real, high: Real, t: Real) -> Real:
+    """high - low, where t is log(high / low)."""
+    return where(absolute(t) < 1, times(expm1(t), low), high - low)
+
+
+def tweedie_extreme(y: Real, z: Real, t: Real, a: Real, b: Real) -> Real:
+    """From y^a, y p^b and p^a, which may be in range where p^b is not. t is log(y / p)."""
+    root = exp(0.25 * b * z)
+    truth = exp(a * log(y))
+    cross = y * root * root * root * root
+    mean = exp(a * z)
+    growth = where(absolute(a) < absolute(b), rise(mean, truth, a * t) / a, rise(cross, truth, b * t) / b)
+    positive = (growth - rise(mean, cross, t)) / where(absolute(a) < absolute(b), b, a)
+    half = where(y > 0, positive, mean / a - where(y == 0, 0, cross / b))
     return finite_or(2 * maximum(half, 0), INF)
 
 
@@ -110,7 +120,7 @@ def tweedie_shortcut(y: Real, p: Real, a: Real, b: Real) -> Real:
 
 
 def tweedie(y: Real, p: Real, a: Real, b: Real) -> Real:
-    return finite_or(tweedie_shortcut(y, p, a, b), tweedie_extreme(y, log(p), a, b))
+    return finite_or(tweedie_shortcut(y, p, a, b), tweedie_extreme(y, log(p), log_ratio(y, p), a, b))
 
 
 def log_tweedie_shortcut(y: Real, z: Real, a: Real, b: Real) -> Real:
@@ -118,7 +128,7 @@ def log_tweedie_shortcut(y: Real, z: Real, a: Real, b: Real) -> Real:
 
 
 def log_tweedie(y: Real, z: Real, a: Real, b: Real) -> Real:
-    return finite_or(log_tweedie_shortcut(y, z, a, b), tweedie_extreme(y, z, a, b))
+    return finite_or(log_tweedie_shortcut(y, z, a, b), tweedie_extreme(y, z, log(y) - z, a, b))
 
 
 def power_difference(first: Real, second: Real, exponent: Real, z: Real) -> Real:

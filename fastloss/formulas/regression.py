@@ -95,7 +95,10 @@ def pinball_derivatives(y: Real, p: Real, quantile: Real, complement: Real) -> P
 
 def log_distance(y: Real, p: Real) -> Real:
     """abs(log1p(y) - log1p(p)) by one logarithm, which cannot cancel."""
-    return log1p(absolute(y - p) / (1 + minimum(y, p)))
+    gap = absolute(y - p)
+    base = 1 + minimum(y, p)
+    scale = where(gap > 1e36 * base, 1e-17, 1)  # keeps the ratio from overflowing
+    return log1p(scale * gap / base) + where(scale < 1, 39.14394658089878, 0)
 
 
 def squared_log_error(y: Real, p: Real) -> Real:

@@ -64,6 +64,11 @@ def test_an_infinite_prediction_gives_the_limit(case, dtype):
         sample.check(case)
 
 
+@pytest.mark.parametrize("loss", [fl.mse, fl.mae, fl.huber, fl.pseudo_huber, fl.log_cosh, fl.pinball, fl.mape])
+def test_a_residual_beyond_float64_is_infinite(loss):
+    assert loss([1e308, 1], [-1e308, 2]) == np.inf
+
+
 @each(BINARY_CASES)
 @each_precision
 @pytest.mark.parametrize("miss", [3e-2, 2e-3, 1e-5, 4e-9, 1e-14, 1e-30])

@@ -7,9 +7,10 @@ import numpy as np
 from hypothesis import strategies as st
 
 # Each sits where something gives way in float32 or float64: a square, an exp, or 1 + x.
+# The largest is under half of float64's range, since a difference beyond that range is an infinite residual.
 MAGNITUDES = (
     *(0, 1e-310, 1e-160, 1e-42, 1e-25, 1e-9, 1e-4, 0.3, 1 - 2**-24, 1 - 2**-53),
-    *(1, 7, 19, 41, 95, 730, 1e9, 1e25, 3e38, 1e160, 1e308),
+    *(1, 7, 19, 41, 95, 730, 1e9, 1e25, 3e38, 1e160, 8e307),
 )
 
 
@@ -36,9 +37,10 @@ class Interval:
         return [value for value in (*below, self.high + 2.25, self.high + 2**-20) if np.isfinite(value)]
 
     def strategy(self, dtype):
-        limit = float(np.finfo(dtype).max)
+        limit = min(float(np.finfo(dtype).max), MAGNITUDES[-1])
         low, high = max(self.low, -limit), min(self.high, limit)
-        return st.floats(low, high, exclude_min=self.excludes_low, width=np.finfo(dtype).bits)
+        values = st.floats(low, high, exclude_min=self.excludes_low, width=np.finfo(dtype).bits)
+        return values.filter(lambda x: x == 0 or abs(x) >= MAGNITUDES[1])  # Below that a float has too few digits.
 
 
 @dataclass(frozen=True)

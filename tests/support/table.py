@@ -81,6 +81,15 @@ def _deviance_terms(y, p, power=1.5, from_log=False):
     return np.where((y > mean / 2) & (y < 2 * mean), y ** (2 - power) * (1 + from_log * abs(p)), 0)
 
 
+def _tweedie_terms(y, p, power=1.5, from_log=False):
+    """Also, a power beyond e^300 multiplies the rounding of its exponent."""
+    log_y, z, a, b = np.log(abs(y)), p if from_log else np.log(abs(p)), 2 - power, 1 - power
+    exponent = max(abs(a), abs(b)) * np.maximum(np.where(y == 0, 0, abs(log_y)), abs(z))
+    largest = np.exp(np.maximum(np.where(y > 0, a * log_y, -np.inf), np.maximum(log_y + b * z, a * z)))
+    amplified = (exponent > 300) & np.isfinite(exponent + largest) & (power not in (0, 1, 2))
+    return _deviance_terms(y, p, power, from_log) + np.where(amplified, largest * exponent / 2, 0)
+
+
 def _poisson_terms(y, p, **parameters):
     return _deviance_terms(y, p, 1, **parameters)
 
@@ -113,7 +122,7 @@ TABLE = [
     row("tweedie_deviance", COUNT, FORECAST, also(from_log=True), also(power=1.0), also(power=1 + 1e-10),
         also(power=2 - 1e-10), also(POSITIVE, POSITIVE, power=2.0), also(POSITIVE, POSITIVE, power=3.0),
         also(POSITIVE, power=2.4, from_log=True), also(REAL, REAL, power=0.0), also(REAL, POSITIVE, power=-0.7),
-        cancelling=_deviance_terms),
+        cancelling=_tweedie_terms),
     row("binary_cross_entropy", OUTCOME, PROBABILITY, also(PROBABILITY, tag="soft"), also(eps=0.0), also(eps=0.02),
         also(pos_weight=3.3, label_smoothing=1e-3), also(from_logits=True),
         also(PROBABILITY, from_logits=True, tag="soft"), also(from_logits=True, pos_weight=0.2),
