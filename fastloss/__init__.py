@@ -14,10 +14,12 @@ out
     An array to receive an array result.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from fastloss.backends.selection import get_num_threads, info, use_backend
 from fastloss.backends.threads import set_num_threads, use_threads
 from fastloss.errors import DataError
-from fastloss.evaluation import Evaluator, Report
 from fastloss.functions import (
     binary_cross_entropy,
     brier,
@@ -48,7 +50,10 @@ from fastloss.functions import (
     wape,
 )
 from fastloss.loss import Loss, losses
-from fastloss.sources import evaluate
+
+if TYPE_CHECKING:
+    from fastloss.evaluation import Evaluator, Report
+    from fastloss.sources import evaluate
 
 __version__ = "0.1.0"
 __all__ = [
@@ -91,3 +96,16 @@ __all__ = [
     "use_threads",
     "wape",
 ]
+
+_ON_FIRST_USE = {"Evaluator": "evaluation", "Report": "evaluation", "evaluate": "sources"}  # keeps the import quick
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _ON_FIRST_USE:
+            raise AttributeError(f"module 'fastloss' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"fastloss.{_ON_FIRST_USE[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *_ON_FIRST_USE})

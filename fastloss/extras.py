@@ -5,12 +5,9 @@ from typing import Any
 
 _EXTRAS = {
     "click": "cli",
-    "distributed": "dask",
-    "duckdb": "files",
     "matplotlib": "plot",
     "pyarrow": "arrow",
     "pyspark": "spark",
-    "rich": "cli",
     "tqdm": "files",
 }
 

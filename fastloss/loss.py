@@ -13,7 +13,15 @@ from fastloss.functions.arguments import Axis, Data, NanPolicy, Out, Reduction, 
 from fastloss.inputs.columns import Array
 
 _SHARED = ("sample_weight", "reduction", "axis", "nan_policy", "out")
-_ALIASES = dict.fromkeys(("log_loss", "logloss", "bce"), "binary_cross_entropy")
+# What other libraries call a loss. These only point the way, since their defaults and conventions differ.
+_ELSEWHERE = {
+    **dict.fromkeys(("log_loss", "logloss", "bce", "binary_logloss"), "binary_cross_entropy"),
+    **dict.fromkeys(("mlogloss", "multi_logloss", "categorical_crossentropy"), "cross_entropy"),
+    **dict.fromkeys(("mean_squared_error", "l2"), "mse"),
+    **dict.fromkeys(("mean_absolute_error", "l1"), "mae"),
+    "root_mean_squared_error": "rmse",
+    "quantile": "pinball",
+}
 
 
 def losses() -> list[str]:
@@ -21,17 +29,18 @@ def losses() -> list[str]:
     return sorted(DEFINITIONS)
 
 
+def _hint(name: str) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(name, [*DEFINITIONS, *_ELSEWHERE], cutoff=0.5)
+    near = dict.fromkeys(_ELSEWHERE.get(one, one) for one in (close[:1] if name in _ELSEWHERE else close))
+    return f"did you mean {' or '.join(near)}?" if near else f"choose from {', '.join(losses())}"
+
+
 @functools.cache
 def _defaults(name: str) -> dict[str, Any]:
     if name not in DEFINITIONS:
-        import difflib
-
-        known = name[:100].lower()
-        near = [
-            _ALIASES.get(one, one) for one in difflib.get_close_matches(known, [*DEFINITIONS, *_ALIASES], cutoff=0.5)
-        ]
-        hint = f"did you mean {' or '.join(dict.fromkeys(near))}?" if near else f"choose from {', '.join(losses())}"
-        raise ValueError(f"unknown loss {name[:100]!r}; {hint}")
+        raise ValueError(f"unknown loss {name[:100]!r}; {_hint(name[:100].lower())}")
     return {key: value for key, value in getattr(functions, name).__kwdefaults__.items() if key not in _SHARED}
 
 
@@ -54,8 +63,7 @@ class Loss:
                 raise ValueError(f"{min(twice)} is given twice")
         else:
             raise TypeError(f'a loss is a Loss or its text, such as "huber:delta=2", not {loss!r}')
-        defaults = _defaults(_ALIASES.get(name, name))
-        name, given = _ALIASES.get(name, name), given | parameters
+        defaults, given = _defaults(name), given | parameters
         if unknown := given.keys() - defaults.keys():
             raise ValueError(
                 f"{name} has no parameter {min(unknown)[:100]!r}; it takes {', '.join(defaults) or 'none'}"

@@ -1,19 +1,24 @@
-"""Runs the formulas with NumPy, in float64, on one piece."""
+"""Runs the formulas with NumPy, on one piece."""
 
+import contextlib
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from fastloss.backends.interface import Declined
-from fastloss.catalogue.domains import NON_NEGATIVE, REAL, Domain, class_index
-from fastloss.catalogue.kernels import Formula, Kernel, Stages
+from fastloss.catalogue.domains import FINITE, NON_NEGATIVE, REAL, Domain, class_index
+from fastloss.catalogue.kernels import FOCAL, LOG_TWEEDIE, LOGIT_FOCAL, TWEEDIE, Formula, Kernel, Stages
 from fastloss.inputs.columns import Array, Block
 from fastloss.inputs.jobs import Feature, Piece
 
-BLOCK = 1 << 14  # a formula's temporaries stay in cache, and below the size at which malloc maps fresh pages
+BLOCK = 1 << 15  # a formula's temporaries stay in cache
 _EXACT = 2**53
+_POWERS = {  # they amplify float32's rounding
+    formula for kernel in (TWEEDIE, LOG_TWEEDIE, FOCAL, LOGIT_FOCAL) for formula in (kernel.formula, kernel.derivatives)
+}
 
 
 def weights_of(piece: Piece) -> Array | None:
@@ -21,7 +26,7 @@ def weights_of(piece: Piece) -> Array | None:
     if piece.weights is None:
         return None
     weights = piece.weights.floats()
-    if not NON_NEGATIVE.holds(weights) and NON_NEGATIVE.excludes(weights).any():
+    if not NON_NEGATIVE.admits(weights):
         raise Declined
     return weights
 
@@ -40,47 +45,87 @@ def outside(values: Array, domain: Domain, ndim: int) -> Any:
     return excluded.any(axis=-1) | (domain.sums_to_one and abs(values.sum(axis=-1) - 1) > 0.05)
 
 
-def terms_of(piece: Piece, feature: Feature, weights: Array | None) -> tuple[list[Array], Array | None]:
-    """A feature's unweighted outputs, and where they are missing. They are NaN there, and 0 where the weight is 0."""
-    kernel, ndim = feature.kernel, len(piece.shape)
+def are_inside(kernel: Kernel, y: Array, p: Array, truth: Domain | None = None) -> bool:
+    """Whether all values are present and allowed, given that the kernel's outputs are finite."""
+    truth, prediction = truth or kernel.truth, kernel.prediction
+    if kernel.fused and kernel.residual and truth is FINITE:  # arithmetic on y - p shows a fault in its result
+        return True
+    return truth.holds(y) and (not math.isnan(p.max()) if prediction is REAL else prediction.holds(p))
+
+
+@functools.lru_cache(maxsize=256)
+def suits_float32(kernel: Kernel) -> bool:
+    """A formula declines what overflows float32, and NumPy reports what underflows, except among the constants."""
+    if kernel.formula in _POWERS:
+        return False
+    return all(value == 0 or abs(value) > 1e-30 for value in kernel.constants.values())
+
+
+def terms_of(
+    piece: Piece, feature: Feature, weights: Array | None, *, narrow: bool = False
+) -> tuple[list[Array], Array | None]:
+    """A feature's unweighted outputs, and where they are missing. They are NaN there, and 0 where the weight is 0.
+
+    They are float64, or with `narrow` float32 if that loses nothing.
+    """
+    kernel = feature.kernel
     blocks = piece.blocks[feature.truth], piece.blocks[feature.prediction]
-    y, p = values = [block.floats() for block in blocks]
-    domains = domains_of(piece, feature)
-    if kernel.residual and any(map(_is_long_integer, blocks)):
-        y, p = (y - p) + (_rounding(blocks[0], y) - _rounding(blocks[1], p)), np.zeros(())
+    long = is_long_integer(blocks[0].values) or is_long_integer(blocks[1].values)
+    if narrow and not (long or kernel.by_row) and suits_float32(kernel):
+        with contextlib.suppress(FloatingPointError), np.errstate(under="raise"):
+            y, p = (block.floats(np.float32) for block in blocks)
+            return _terms(piece, feature, weights, y, p, (y, p))
+    y, p = arguments = blocks[0].floats(), blocks[1].floats()
+    if long and kernel.residual:
+        arguments = (y - p) + (_rounding(blocks[0], y) - _rounding(blocks[1], p)), np.zeros(())
+    elif long and not kernel.by_row:
+        arguments = blocks[0].floats(np.longdouble), blocks[1].floats(np.longdouble)
+    return _terms(piece, feature, weights, y, p, arguments)
 
-    def finite(outputs: list[Array]) -> bool:
-        return all(np.isfinite(output.sum()) for output in outputs)
 
-    outputs = _compute(kernel, kernel.shortcut or kernel.formula, y, p)
-    unchecked = (REAL, Kernel.truth) if kernel.fused else ()  # arithmetic shows these in its result
-    if finite(outputs) and all(d in unchecked or d.holds(x) for x, d in zip(values, domains, strict=True)):
-        if not kernel.fused or not np.isnan(p.max()):
-            return outputs, None
+def _terms(
+    piece: Piece, feature: Feature, weights: Array | None, y: Array, p: Array, arguments: tuple[Array, Array]
+) -> tuple[list[Array], Array | None]:
+    """`y` and `p` are checked, and `arguments` are what the formula takes for them."""
+    kernel, ndim, domains = feature.kernel, len(piece.shape), domains_of(piece, feature)
+    outputs = outputs_of(kernel, kernel.shortcut or kernel.formula, *arguments)
+    if all(map(_is_finite, outputs)) and are_inside(kernel, y, p, domains[0]):
+        return outputs, None
 
-    live = np.True_ if weights is None else weights != 0
-    if any((outside(x, domain, ndim) & live).any() for x, domain in zip(values, domains, strict=True)):
-        raise Declined
-    absent = [np.isnan(x) if x.ndim == ndim else np.isnan(x).any(axis=-1) for x in values]
-    missing = np.asarray((absent[0] | absent[1]) & live)
-    if kernel.shortcut and not all((np.isfinite(output) | missing | ~live).all() for output in outputs):
-        outputs = _compute(kernel, kernel.formula, y, p)
+    dead = np.zeros(piece.shape, bool) if weights is None else weights == 0
+    for values, domain in zip((y, p), domains, strict=True):
+        if (domain.sums_to_one or not domain.admits(values)) and (outside(values, domain, ndim) & ~dead).any():
+            raise Declined
+    absent = [np.isnan(x) if x.ndim == ndim else np.isnan(x).any(axis=-1) for x in (y, p)]
+    missing = np.asarray((absent[0] | absent[1]) & ~dead)
+
+    def declined() -> bool:
+        return not all((np.isfinite(output) | missing | dead).all() for output in outputs)
+
+    if kernel.shortcut and declined():
+        outputs = outputs_of(kernel, kernel.formula, *arguments)
+    if p.dtype == np.float32 and declined():
+        raise FloatingPointError
     outputs = [np.array(output) for output in outputs]
     for output in outputs:
         output[missing] = np.nan
         if weights is not None:
-            output[~live] = 0
-    return outputs, missing
+            output[dead] = 0
+    return outputs, missing if missing.any() else None
 
 
-def _is_long_integer(block: Block) -> bool:
-    values = block.values
+def _is_finite(output: Array) -> bool:
+    return bool(np.isfinite(output if any(output.strides) else output.flat[0]).all())
+
+
+def is_long_integer(values: Array) -> bool:
+    """Whether float64 would round some of the values."""
     return values.dtype.kind in "iu" and values.itemsize == 8 and max(-int(values.min()), int(values.max())) > _EXACT
 
 
 def _rounding(block: Block, rounded: Array) -> Any:
     """What float64 lost of 64-bit integers."""
-    if not _is_long_integer(block):
+    if not is_long_integer(block.values):
         return 0
     low = block.values & 0xFFF
     return ((block.values - low).astype(np.float64) - rounded) + low
@@ -95,7 +140,7 @@ def _call(formula: Formula, known: Mapping[str, Any]) -> Any:
     return formula(*(known[name] for name in arguments_of(formula)))
 
 
-def _compute(kernel: Kernel, formula: Formula | Stages, y: Array, p: Array) -> list[Array]:
+def outputs_of(kernel: Kernel, formula: Formula | Stages, y: Array, p: Array) -> list[Array]:
     if isinstance(formula, Stages):
         usable = kernel.formula if formula.labelled and y.ndim == p.ndim else formula
         assert isinstance(usable, Stages)
@@ -103,7 +148,7 @@ def _compute(kernel: Kernel, formula: Formula | Stages, y: Array, p: Array) -> l
     result = _call(formula, {"y": y, "p": p, "z": p, **kernel.constants})
     if kernel.outputs == 1:
         return [np.asarray(result)]
-    return [np.broadcast_to(np.asarray(output, np.float64), y.shape) for output in result]
+    return [output if np.ndim(output) else np.broadcast_to(y.dtype.type(output), y.shape) for output in result]
 
 
 def _compute_rows(stages: Stages, y: Array, p: Array, constants: Mapping[str, float]) -> list[Array]:

@@ -20,6 +20,7 @@ class Definition(NamedTuple):
     """`choose` gives a loss's kernel, or a score's several; `finish` makes a score of their weighted means.
 
     `bounds` is the range of the value. A `centred` score's last kernel is the truth, whose variance it takes.
+    A score made of squares has a `degree`: scaling y and p by s scales it by s to that power.
     """
 
     choose: Callable[..., Kernel | tuple[Kernel, ...]]
@@ -27,6 +28,7 @@ class Definition(NamedTuple):
     finish: Callable[..., Any] | None = None
     bounds: tuple[float, float] = (0, math.inf)
     centred: bool = False
+    degree: int | None = None
 
 
 class Labelling(NamedTuple):
@@ -134,11 +136,11 @@ DEFINITIONS = {
     "kl_divergence": Definition(_kl_divergence, "rows"),
     "multiclass_hinge": Definition(kernels.MULTICLASS_HINGE.given, "indices"),
     "cosine_distance": Definition(kernels.COSINE_DISTANCE.given, "rows", bounds=(0, 2)),
-    "rmse": Definition(kernels.SQUARED_ERROR.given, finish=np.sqrt),
+    "rmse": Definition(kernels.SQUARED_ERROR.given, finish=np.sqrt, degree=1),
     "rmsle": Definition(kernels.SQUARED_LOG_ERROR.given, finish=np.sqrt),
     "wape": Definition(lambda: (kernels.ABSOLUTE_ERROR, kernels.ABSOLUTE_TRUTH), finish=scores.ratio),
     "r2": Definition(
-        lambda: (kernels.SQUARED_ERROR, kernels.TRUTH), finish=scores.r2, bounds=(-math.inf, 1), centred=True
+        lambda: (kernels.SQUARED_ERROR, kernels.TRUTH), finish=scores.r2, bounds=(-math.inf, 1), centred=True, degree=0
     ),
     "perplexity": Definition(_cross_entropy, "indices or rows", np.exp, bounds=(1, math.inf)),
     "normalized_entropy": Definition(_normalized_entropy, "labels", scores.normalized_entropy),
@@ -148,6 +150,8 @@ DEFINITIONS = {
 @functools.lru_cache(maxsize=256, typed=True)
 def plan(name: str, /, **parameters: Any) -> Plan:
     """The plan for a loss, given all its parameters. The cache keeps small calls cheap."""
+    if any(hasattr(value, "__array__") and not isinstance(value, np.generic) for value in parameters.values()):
+        raise TypeError("a tensor is hashable, but may change while it is cached")
     definition = DEFINITIONS[name]
     parameters = checked(parameters)
     labelling = Labelling(**{key: value for key, value in parameters.items() if key in Labelling._fields})

@@ -22,13 +22,19 @@ class Domain(NamedTuple):
 
     def excludes(self, values: NDArray[Any]) -> Any:
         """Which values are outside. NaN is missing, not outside."""
+        values = values.astype(float, copy=False)  # float32 would round the bounds
         outside = (values < self.low) | (values > self.high)
         return outside | (np.floor(values) < values) if self.whole else outside
 
     def holds(self, values: NDArray[Any]) -> bool:
         """Whether all values are present and inside."""
-        within = values.min() >= self.low and values.max() <= self.high
+        within = float(values.min()) >= self.low and float(values.max()) <= self.high
         return bool(within and (not self.whole or (np.floor(values) == values).all()))
+
+    def admits(self, values: NDArray[Any]) -> bool:
+        """Whether all values that are present are inside."""
+        beyond = float(np.fmin.reduce(values, None)) < self.low or float(np.fmax.reduce(values, None)) > self.high
+        return not (beyond or (self.whole and (np.floor(values) < values).any()))
 
 
 REAL = Domain(-math.inf, math.inf, "a number")

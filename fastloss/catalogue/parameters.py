@@ -16,7 +16,8 @@ def _number(allowed: Callable[[float], bool], text: str) -> Check:
             value = value.item()
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"{name} must be a number, not {value!r}")
-        if not (abs(value) < 2**1023 and allowed(float(value))):
+        number: Any = value
+        if not (-(2**1023) < number < 2**1023 and allowed(float(value))):
             raise ValueError(f"{name} must be {text}, not {value!r}")
         return float(value) + 0.0
 
@@ -45,7 +46,7 @@ def _label(name: str, value: Any) -> Hashable:
 def _sequence(name: str, values: Any) -> list[Any]:
     if isinstance(values, (str, bytes, Set, Mapping)) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a sequence in the order of the columns, not {values!r}")
-    return np.asarray(values).tolist() if hasattr(values, "__array__") else list(values)  # type: ignore[no-any-return]
+    return np.asarray(values).tolist() if hasattr(values, "__array__") else list(values)
 
 
 def _classes(name: str, values: Any) -> tuple[Hashable, ...]:

@@ -1,5 +1,6 @@
 """What the public functions and `Loss` call."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,29 +8,42 @@ from fastloss.backends.selection import current
 from fastloss.catalogue.definitions import Plan
 from fastloss.engine.faults import NAN_POLICIES, check_nan_policy
 from fastloss.engine.outputs import write
-from fastloss.engine.reductions import reduce
-from fastloss.inputs.columns import Array
+from fastloss.engine.reductions import is_in_range, reduce
+from fastloss.inputs.columns import Array, Column
+from fastloss.inputs.containers import as_columns
 from fastloss.inputs.jobs import Feature
-from fastloss.inputs.pairing import pair
+from fastloss.inputs.pairing import pair_columns
 
 
 def compute(
     plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, reduction: str, axis: Any, nan_policy: str, out: Any
 ) -> Any:
     """A loss or a score."""
-    if axis is None and out is None and nan_policy in NAN_POLICIES and reduction in ("mean", "sum"):
+    total = axis is None and out is None and nan_policy in NAN_POLICIES and reduction in ("mean", "sum")
+    if total:
         value = current().quick_total(plan, y_true, y_pred, sample_weight, reduction == "mean")
-        if value is not None:
+        if value is not None and (plan.definition.degree is None or is_in_range(value * value)):
             return value
     check_nan_policy(nan_policy)
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-    job = pair(plan, y_true, y_pred, sample_weight)
+    truth, prediction, weights = as_columns(y_true, y_pred, sample_weight)
+    if total and plan.plain and (arrays := _unwrapped((y_true, y_pred, sample_weight), truth, prediction, weights)):
+        return compute(plan, arrays[0], arrays[1], arrays[2], reduction, axis, nan_policy, out)
+    job = pair_columns(plan, truth, prediction, weights)
     if reduction != "none":
         return reduce(plan, job, reduction == "mean", axis, nan_policy, out)
     if axis is not None:
         raise ValueError('axis needs reduction="mean" or "sum"')
     return write(job, job.shape, nan_policy, [out])[0]
+
+
+def _unwrapped(given: tuple[Any, ...], truth: Column, prediction: Column, weights: Column | None) -> list[Any] | None:
+    """The NumPy arrays inside other containers, which `quick_total` may take, if these hold nothing else."""
+    arrays = [truth.plain, prediction.plain, weights and weights.plain]
+    if arrays[0] is None or arrays[1] is None or (weights and arrays[2] is None):
+        return None
+    return None if all(map(operator.is_, arrays, given)) else arrays
 
 
 def differentiate(
@@ -40,10 +54,11 @@ def differentiate(
     if plan.derivatives is None:
         remedy = " on probabilities; pass from_logits=True" if plan.name == "cross_entropy" else ""
         raise ValueError(f"{plan.name} has no derivatives{remedy}")
-    job = pair(plan, y_true, y_pred, sample_weight)
+    truth, prediction, weights = as_columns(y_true, y_pred, sample_weight)
+    job = pair_columns(plan, truth, prediction, weights)
     job.features = [Feature(plan.derivatives)]
     shape = job.columns[1].shape
-    if len(shape) == 1 and tuple(getattr(y_pred, "shape", ())) == (*shape, 1):  # derivatives keep y_pred's shape
+    if len(prediction.shape) > len(shape):  # derivatives keep y_pred's shape
         flat = [out[:, 0] if getattr(out, "shape", None) == (*shape, 1) else out for out in outs]  # type: ignore[index]
         results = write(job, shape, nan_policy, flat)
         return [result[:, None] if out is None else out for out, result in zip(outs, results, strict=True)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastloss.backends.interface import Backend
 from fastloss.engine.faults import raise_missing, run
-from fastloss.inputs.columns import Array, Index
+from fastloss.inputs.columns import Array, Index, view
 from fastloss.inputs.jobs import Job
 
 
@@ -22,42 +22,46 @@ def check_out(out: Any, shape: tuple[int, ...]) -> None:
 
 def write(job: Job, shape: tuple[int, ...], nan_policy: str, outs: Sequence[Array | None]) -> list[Array]:
     """The outputs of the job's one feature, in `outs` where these are given."""
-    order = job.memory_order()
+    order, targets, copies = job.memory_order(), [], []
     for out in outs:
         if out is not None:
             check_out(out, shape)
+        if out is not None and _is_separate(out, job):
+            targets.append(np.asarray(out))
+        else:
+            targets.append(_allocate(job, shape, order))
+            if out is not None:
+                copies.append((out, targets[-1]))
+        if targets[-1].itemsize == 8:  # a float64 array gets float64's digits
+            job.narrow = False
     if len(outs) == 2 and outs[0] is not None and outs[1] is not None and np.shares_memory(outs[0], outs[1]):
         raise ValueError("the two arrays in out must not overlap")
-    direct = [out is not None and _is_separate(out, job) for out in outs]
-    targets = [np.asarray(out) if ok else _allocate(job, shape, order) for out, ok in zip(outs, direct, strict=True)]
-    if any(target.itemsize == 8 for target in targets):  # a float64 array gets float64's digits
-        job.narrow = False
 
     def work(backend: Backend, index: Index) -> int:
-        return backend.write(job.read(index), [target[*index, ...] for target in targets], order)
+        return backend.write(job.read(index), [view(target, index) for target in targets], order)
 
     for index, omitted in run(job, nan_policy, work):
         if omitted and nan_policy == "raise":
             raise_missing(job)
-        if (masked := job.masked(index)) is not None:
+        if job.masks:
             for target in targets:
-                target[*index, ...][masked] = np.nan
-    for out, target, ok in zip(outs, targets, direct, strict=True):
-        if out is not None and not ok:
-            out[...] = target
-    return [target if out is None else out for out, target in zip(outs, targets, strict=True)]
+                view(target, index)[job.masked(index)] = np.nan
+    for out, target in copies:
+        out[...] = target
+    return [targets[at] if out is None else out for at, out in enumerate(outs)]
 
 
 def _is_separate(out: Array, job: Job) -> bool:
     """Whether `out` can be written while the inputs are being read."""
     if not (out.dtype.isnative and out.dtype.char in "fd" and out.flags.aligned):
         return False
-    columns = job.columns if job.weights is None else [*job.columns, job.weights]
-    return not any(np.may_share_memory(out, memory) for column in columns for memory in column.memory)
+    return not any(np.may_share_memory(out, memory) for column in job.all_columns for memory in column.memory)
 
 
 def _allocate(job: Job, shape: tuple[int, ...], order: Sequence[int]) -> Array:
     """In the memory order of the inputs, as NumPy would."""
+    if len(order) < 2:
+        return np.empty(shape, job.dtype)
     order = [*order, *range(len(order), len(shape))]
     return np.empty([shape[axis] for axis in order], job.dtype).transpose(
         sorted(range(len(order)), key=order.__getitem__)

@@ -19,10 +19,29 @@ expm1: Callable[[Real], Real] = np.expm1
 log: Callable[[Real], Real] = np.log
 log1p: Callable[[Real], Real] = np.log1p
 sqrt: Callable[[Real], Real] = np.sqrt
-where: Callable[[Real, Real, Real], Real] = np.where
-# Compiled, these two pass on a NaN in their first argument only.
-maximum: Callable[[Real, Real], Real] = np.maximum
-minimum: Callable[[Real, Real], Real] = np.minimum
+
+
+def where(condition: Real, a: Real, b: Real) -> Real:
+    """`np.where`, which branches on each element. A long, mixed condition is many times quicker to apply to bits."""
+    dtype = np.result_type(a, b, 0.0)
+    a, b = np.asarray(a, dtype), np.asarray(b, dtype)
+    if np.size(condition) < 1024 or dtype.char not in "fd":
+        return np.where(condition, a, b)
+    count = np.count_nonzero(condition)
+    if count in (0, condition.size):
+        chosen = a if count else b
+        return chosen if chosen.shape == condition.shape else np.where(condition, a, b)
+    bits = np.dtype(f"i{dtype.itemsize}")
+    return ((a.view(bits) ^ b.view(bits)) * condition ^ b.view(bits)).view(dtype)
+
+
+# Compiled, these two pass on a NaN in their first argument only. Against one number, NumPy clips much faster.
+def maximum(a: Real, b: Real) -> Real:
+    return a.clip(b, INF) if type(b) in (int, float) and type(a) is np.ndarray else np.maximum(a, b)
+
+
+def minimum(a: Real, b: Real) -> Real:
+    return a.clip(-INF, b) if type(b) in (int, float) and type(a) is np.ndarray else np.minimum(a, b)
 
 
 def times(factor: Real, x: Real) -> Real:

@@ -1,5 +1,6 @@
 """Arrow arrays and tables, read from their buffers."""
 
+import functools
 import math
 from typing import Any
 
@@ -9,22 +10,33 @@ from fastloss.extras import require
 from fastloss.inputs.columns import CONVERTED, UNLIMITED, Array, Block, Column, Index, chunk_breaks, side_by_side
 
 
-def from_arrow(data: Any) -> Column:
+class _UnevenRowsError(Exception):
+    pass
+
+
+def from_arrow(data: Any, argument: str) -> Column:
     """Anything that exports an Arrow array or stream."""
     pa = require("pyarrow")
+    if isinstance(data, pa.ChunkedArray) and data.num_chunks == 1:
+        data = data.chunk(0)
+    if isinstance(data, (pa.FloatingPointArray, pa.IntegerArray)) and len(data) and not data.null_count:
+        return Column.of(_numbers(data))  # to_numpy would import pandas
     if isinstance(data, pa.Array):
         data = pa.chunked_array([data])
     elif not isinstance(data, pa.ChunkedArray):
         data = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
     if isinstance(data.type, pa.BaseExtensionType):
-        return from_arrow(pa.chunked_array([chunk.storage for chunk in data.chunks], data.type.storage_type))
+        return from_arrow(pa.chunked_array([chunk.storage for chunk in data.chunks], data.type.storage_type), argument)
     if pa.types.is_struct(data.type):
-        return side_by_side([from_arrow(field) for field in data.flatten()], len(data))
+        return side_by_side([from_arrow(field, argument) for field in data.flatten()], len(data))
     width, leaf = _row_shape(data)
 
     def read(index: Index) -> Block:
         part = data[index[0]]
-        block = _block(part.chunk(0) if part.num_chunks == 1 else part.combine_chunks(), width)
+        try:
+            block = _block(part.chunk(0) if part.num_chunks == 1 else part.combine_chunks(), width)
+        except _UnevenRowsError as error:
+            raise ValueError(f"{argument} must have rows of one length, but {error}") from None
         return block.each(lambda values: values[:, *index[1:]])
 
     in_place = not width and (pa.types.is_integer(leaf) or pa.types.is_floating(leaf))
@@ -46,6 +58,7 @@ def _row_shape(data: Any) -> tuple[tuple[int, ...], Any]:
     return tuple(width), kind
 
 
+@functools.lru_cache(maxsize=64)
 def _dtype(kind: Any) -> np.dtype[Any]:
     types = require("pyarrow").types
     if types.is_dictionary(kind):
@@ -63,6 +76,11 @@ def _bits(buffer: Any, offset: int, count: int, *, invert: bool = False) -> Arra
     return np.unpackbits(~packed if invert else packed, bitorder="little")[offset % 8 :][:count].view(bool)
 
 
+def _numbers(array: Any) -> Array:
+    dtype = _dtype(array.type)
+    return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+
+
 def _block(array: Any, width: tuple[int, ...] = ()) -> Block:
     pa = require("pyarrow")
     count, dtype = len(array), _dtype(array.type)
@@ -78,7 +96,7 @@ def _block(array: Any, width: tuple[int, ...] = ()) -> Block:
     if dtype.kind == "b":
         return Block(_bits(array.buffers()[1], array.offset, count), missing)
     if dtype.kind in "iuf":
-        return Block(np.frombuffer(array.buffers()[1], dtype, count, array.offset * dtype.itemsize), missing)
+        return Block(_numbers(array), missing)
     return _categories(array.dictionary_encode(), missing)
 
 
@@ -96,7 +114,7 @@ def _rows(array: Any, width: tuple[int, ...], absent: Array | None) -> Block:
     compute = require("pyarrow.compute")
     lengths = compute.min_max(compute.list_value_length(array)).as_py()
     if other := set(lengths.values()) - {width[0], None}:
-        raise ValueError(f"the rows of a list column must have one length, but {width[0]} and {other.pop()} occur")
+        raise _UnevenRowsError(f"{width[0]} and {other.pop()} occur")
     present = _block(array.flatten(), width[1:]).each(lambda part: part.reshape(part.size // math.prod(width), *width))
     if absent is None:
         return present

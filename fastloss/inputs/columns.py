@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -40,10 +40,10 @@ class Block(NamedTuple):
             return self.values
         return np.asarray(self.values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
 
-    def floats(self) -> Array:
-        """The values as float64, with NaN for the missing ones."""
-        values = self.numbers().astype(np.float64, copy=False)
-        return values if self.missing is None else np.where(self.missing, np.nan, values)
+    def floats(self, dtype: type[np.floating] = np.float64) -> Array:
+        """The values as floats, with NaN for the missing ones."""
+        values = self.numbers().astype(dtype, copy=False)
+        return values if self.missing is None else np.where(self.missing, dtype(np.nan), values)
 
 
 @dataclass(eq=False, slots=True)
@@ -52,7 +52,8 @@ class Column:
 
     One `read` should take at most `limit` elements and not cross `breaks` along the first axis, as it would copy.
     `mask` is that of a `numpy.ma` array. `complaint` words the error for a position whose label was translated.
-    `memory` is what reading touches, which an output must not overwrite.
+    `memory` is what reading touches, which an output must not overwrite. With `gaps`, `array` lacks its nulls.
+    `labels` are those of a binary truth: the other label once it has been read, then `pos_label`.
     """
 
     shape: tuple[int, ...]
@@ -64,13 +65,20 @@ class Column:
     mask: Array | None = None
     complaint: Callable[[Index], str] | None = None
     memory: Sequence[Array] = ()
+    gaps: bool = False
+    labels: Sequence[Hashable] = ()
 
     @staticmethod
     def of(array: Array, missing: Array | None = None) -> "Column":
         def read(index: Index) -> Block:
-            return Block(array[*index, ...], None if missing is None else missing[*index, ...])
+            return Block(view(array, index), None if missing is None else view(missing, index))
 
-        return Column(array.shape, array.dtype, read, array, memory=(array,))
+        return Column(array.shape, array.dtype, read, array, memory=(array,), gaps=missing is not None)
+
+    @property
+    def plain(self) -> Array | None:
+        """The array, if it says all that there is to say."""
+        return None if self.gaps or self.mask is not None else self.array
 
     @property
     def numeric(self) -> bool:
@@ -110,9 +118,14 @@ class Column:
         return replace(self, shape=shape, read=read, array=None, mask=mask)
 
 
+def view(array: Array, index: Index) -> Array:
+    """The part of an array at an index, which stays an array even where it has no axes."""
+    return array[index] if index else array
+
+
 def extent(index: Index, shape: tuple[int, ...] = ()) -> tuple[int, ...]:
     """The shape of the block at an index."""
-    return tuple(part.stop - part.start for part in index) + shape[len(index) :]
+    return (*[part.stop - part.start for part in index], *shape[len(index) :])
 
 
 def side_by_side(columns: Sequence[Column], rows: int) -> Column:

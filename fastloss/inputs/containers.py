@@ -1,8 +1,10 @@
 """Recognises each container without importing its library."""
 
-import decimal
+import functools
+import itertools
 import numbers
 import sys
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
@@ -11,123 +13,188 @@ import numpy as np
 from fastloss.inputs.arrow import from_arrow
 from fastloss.inputs.columns import BFLOAT16, Array, Block, Column, side_by_side
 
+_ABSENT = ("NoneType", "NAType")  # the types of None and pd.NA
 _DLPACK_HOST_MEMORY = (1, 3, 11)  # plain, and pinned for CUDA or ROCm
 
 
 def as_column(data: Any, argument: str) -> Column:
     """Any supported container as a column. `argument` is its name in errors."""
-    if type(data) is np.ndarray:
-        return _from_array(data)
-    if isinstance(data, Column):
-        return data
-    if isinstance(data, np.ndarray):
-        mask = getattr(data, "mask", None)
-        return replace(_from_array(np.asarray(data)), mask=mask if isinstance(mask, np.ndarray) else None)
-    if _is(data, "pandas", "DataFrame"):
-        return _from_pandas_frame(data)
-    if _is(data, "pandas", "Series") or _is(data, "pandas", "Index"):
-        return _from_pandas(data.array)
-    if _is(data, "pandas.api.extensions", "ExtensionArray"):
-        return _from_pandas(data)
-    if _is(data, "polars", "DataFrame"):
-        return side_by_side([_from_polars(series) for series in data], len(data))
-    if _is(data, "polars", "Series"):
-        return _from_polars(data)
-    if hasattr(data, "__arrow_c_array__") or hasattr(data, "__arrow_c_stream__"):
-        return from_arrow(data)
-    if hasattr(data, "__dlpack_device__"):
-        return _from_tensor(data, argument)
-    return _from_sequence(data, argument)
+    kind: type = type(data)
+    return _reader(kind)(data, argument)
+
+
+@functools.lru_cache(maxsize=256)
+def _reader(kind: type) -> Callable[[Any, str], Column]:
+    """Decided once for each type, since asking every library takes longer than a small loss."""
+    if issubclass(kind, np.ndarray):
+        return _from_array if kind is np.ndarray else _from_subclass
+    if issubclass(kind, Column):
+        return lambda column, _: column
+    if _is(kind, "pandas", "DataFrame"):
+        return _from_pandas_frame
+    if _is(kind, "pandas", "Series") or _is(kind, "pandas", "Index"):
+        return _from_pandas_series
+    if _is(kind, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas
+    if _is(kind, "polars", "DataFrame"):
+        return lambda frame, argument: side_by_side([_from_polars(series, argument) for series in frame], len(frame))
+    if _is(kind, "polars", "Series"):
+        return _from_polars
+    if _is(kind, "torch", "Tensor"):
+        return _from_torch
+    return _from_protocols
+
+
+def as_columns(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Column, Column, Column | None]:
+    """A loss's three arguments."""
+    if type(y_pred) is not np.ndarray or sample_weight is not None:
+        refuse_reordered({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
+    weights = None if sample_weight is None else as_column(sample_weight, "sample_weight")
+    return as_column(y_true, "y_true"), as_column(y_pred, "y_pred"), weights
 
 
 def refuse_reordered(arguments: dict[str, Any]) -> None:
     """Elements pair by position, which is unlikely to be meant when pandas would pair them otherwise."""
-    labelled = [item for item in arguments.items() if _is(item[1], "pandas.core.generic", "NDFrame")]
-    for at, (name, data) in enumerate(labelled):
-        for other_name, other in labelled[:at]:
-            for part, ours, theirs in zip(("index", "columns"), data.axes, other.axes, strict=False):
-                same_kind = len(ours) == len(theirs) and ours.nlevels == theirs.nlevels
-                if same_kind and not ours.equals(theirs) and ours.isin(theirs).all() and theirs.isin(ours).all():
-                    raise ValueError(
-                        f"{other_name} and {name} have the same {part} labels in another order, so their pairing is "
-                        "ambiguous; align them with reindex, or call .to_numpy() to pair them by position"
-                    )
+    frames = getattr(sys.modules.get("pandas.core.generic"), "NDFrame", ())
+    labelled = [item for item in arguments.items() if isinstance(item[1], frames)]
+    for (name, data), (other_name, other) in itertools.combinations(labelled, 2):
+        for part, ours, theirs in zip(("index", "columns"), data.axes, other.axes, strict=False):
+            if ours.equals(theirs) or len(ours) != len(theirs) or ours.nlevels != theirs.nlevels:
+                continue
+            if ours.isin(theirs).all() and theirs.isin(ours).all():
+                raise ValueError(
+                    f"{name} and {other_name} have the same {part} labels in another order, so their pairing is "
+                    "ambiguous; align them with reindex, or call .to_numpy() to pair them by position"
+                )
 
 
-def _is(data: Any, module: str, name: str) -> bool:
-    return isinstance(data, getattr(sys.modules.get(module), name, ()))
+def _is(kind: type, module: str, name: str) -> bool:
+    return issubclass(kind, getattr(sys.modules.get(module), name, ()))
 
 
-def _from_array(array: Array) -> Column:
-    if array.dtype.kind in "biu" or array.dtype.char in "efd":
+def _from_array(array: Array, argument: str) -> Column:
+    dtype = array.dtype
+    if dtype.char in "efd" or dtype.kind in "biu":
         return Column.of(array)
-    if array.dtype.kind in "OT":
-        return _from_objects(array.astype(object, copy=False))
-    if array.dtype.name == "bfloat16":
+    if dtype.kind in "OT":
+        return _from_objects(array.astype(object, copy=False), argument)
+    if dtype.name == "bfloat16":
         return Column.of(array.view(BFLOAT16))
-    if array.dtype.kind in "fV" and np.can_cast(array.dtype, np.longdouble):
+    if dtype.kind in "fV" and np.can_cast(dtype, np.longdouble):
         return Column.of(array).converted(np.float64, lambda block, _: Block(block.floats()))
     return Column.of(array)
 
 
-def _from_objects(array: Array) -> Column:
+def _from_subclass(array: Array, argument: str) -> Column:
+    mask = getattr(array, "mask", None)
+    return replace(_from_array(np.asarray(array), argument), mask=mask if isinstance(mask, np.ndarray) else None)
+
+
+def _is_missing(item: object) -> bool:
+    return type(item).__name__ in _ABSENT or (isinstance(item, float) and item != item)
+
+
+def _from_objects(array: Array, argument: str) -> Column:
     kinds = set(map(type, array.flat))
-    absent = {type(None), type(getattr(sys.modules.get("pandas"), "NA", None))}
-    numeric = all(issubclass(kind, (numbers.Real, decimal.Decimal, np.bool_)) for kind in kinds - absent)
+    if array.ndim == 1 and kinds & {list, tuple, np.ndarray}:
+        return _from_rows(array, argument)
+    absent = {kind for kind in kinds if kind.__name__ in _ABSENT}
+    numeric = all(
+        issubclass(kind, (numbers.Real, np.bool_)) or _is(kind, "decimal", "Decimal") for kind in kinds - absent
+    )
     missing = None
     if kinds & absent or (not numeric and kinds != {str}):
-        marks = (type(item) in absent or (isinstance(item, float) and item != item) for item in array.flat)
-        missing = np.fromiter(marks, bool, array.size).reshape(array.shape)
+        missing = np.fromiter(map(_is_missing, array.flat), bool, array.size).reshape(array.shape)
         array = np.where(missing, False, array)
     if numeric:
-        exact = np.array(array.tolist())
+        exact = np.array(array.tolist()).reshape(array.shape)
         array = exact.astype(np.float64) if exact.dtype.char in "Og" else exact
     return Column.of(array, missing)
 
 
+def _from_rows(rows: Array, argument: str) -> Column:
+    """A column of lists or arrays, which is how pandas holds vectors. One of them may be missing as a whole."""
+    present = np.array([isinstance(row, (list, tuple, np.ndarray)) for row in rows])
+    if not all(map(_is_missing, rows[~present])):
+        raise ValueError(f"{argument} must have rows of one length, but some are single values")
+    found = _from_sequence(rows[present].tolist(), argument)
+    if present.all():
+        return found
+    block = found.read(()).each(lambda part: part[np.cumsum(present) - 1])
+    missing = np.zeros(block.values.shape, bool) if block.missing is None else block.missing
+    missing[~present] = True
+    return Column.of(block.values, missing)
+
+
+def _from_protocols(data: Any, argument: str) -> Column:
+    if hasattr(data, "__arrow_c_array__") or hasattr(data, "__arrow_c_stream__"):
+        return from_arrow(data, argument)
+    if not hasattr(data, "__dlpack_device__"):
+        return _from_sequence(data, argument)
+    if data.__dlpack_device__()[0] not in _DLPACK_HOST_MEMORY:
+        raise _not_on_cpu(data, argument)
+    return _from_array(np.asarray(data) if hasattr(data, "__array__") else np.from_dlpack(data), argument)
+
+
 def _from_sequence(data: Any, argument: str) -> Column:
+    if isinstance(data, (Set, Mapping, Iterator)) or type(data) is object:
+        raise TypeError(f"{argument} must be an array, a list, a column or a tensor, not {type(data).__name__}")
+    first: Any = type(data[0]) if isinstance(data, (list, tuple)) and data else object
+    if _is(first, "torch", "Tensor"):  # NumPy refuses those that require grad
+        data = [item.detach() if isinstance(item, first) else item for item in data]
+    masked = first is not object and "numpy.ma" in sys.modules and np.ma.MaskedArray in map(type, data)
     try:
-        array = np.asarray(data)
+        array = np.ma.array(data) if masked else np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{argument} must have rows of one length: {error}") from None
     if array.dtype.kind in "US":  # NumPy would spell a NaN or a number among text as text
         array = np.asarray(data, object)
-    return _from_array(array)
+    return as_column(array, argument)
 
 
-def _from_tensor(tensor: Any, argument: str) -> Column:
-    torch = sys.modules["torch"] if _is(tensor, "torch", "Tensor") else None
-    if not (tensor.is_cpu if torch else tensor.__dlpack_device__()[0] in _DLPACK_HOST_MEMORY):
-        device = getattr(tensor, "device", "a GPU")
-        raise TypeError(f"{argument} is on {device}, but fastloss reads CPU memory, not a GPU's; move it to the CPU")
-    if torch is None:
-        return _from_array(np.asarray(tensor) if hasattr(tensor, "__array__") else np.from_dlpack(tensor))
-    if tensor.dtype == torch.bfloat16:
+def _not_on_cpu(tensor: Any, argument: str) -> TypeError:
+    device = getattr(tensor, "device", "a GPU")
+    return TypeError(f"{argument} is on {device}, but fastloss reads CPU memory, not a GPU's; move it to the CPU")
+
+
+def _from_torch(tensor: Any, argument: str) -> Column:
+    if not tensor.is_cpu:
+        raise _not_on_cpu(tensor, argument)
+    torch = sys.modules["torch"]
+    if tensor.dtype is torch.bfloat16:
         return Column.of(tensor.detach().resolve_neg().view(torch.int16).numpy().view(BFLOAT16))
-    return _from_array(tensor.numpy(force=True))
+    return _from_array(tensor.numpy(force=True), argument)
 
 
-def _from_polars(series: Any) -> Column:
+def _from_polars(series: Any, argument: str) -> Column:
     try:
-        return _from_array(series.to_numpy(allow_copy=False))
+        return _from_array(series.to_numpy(allow_copy=False), argument)
     except RuntimeError:
-        return from_arrow(series)
+        return from_arrow(series, argument)
 
 
-def _from_pandas(array: Any) -> Column:
-    if _is(array, "pandas.arrays", "ArrowExtensionArray"):
-        return from_arrow(array.__arrow_array__())
-    if _is(array, "pandas.core.arrays.masked", "BaseMaskedArray"):
-        return Column.of(array._data, array._mask)  # every public way to these two copies them
-    if _is(array, "pandas", "Categorical"):
+def _from_pandas_series(series: Any, argument: str) -> Column:
+    if isinstance(series.dtype, np.dtype):
+        return _from_array(series.values, argument)
+    return _from_pandas(series.array, argument)
+
+
+def _from_pandas(array: Any, argument: str) -> Column:
+    kind = type(array)
+    if _is(kind, "pandas.arrays", "ArrowExtensionArray"):
+        return from_arrow(array.__arrow_array__(), argument)
+    if _is(kind, "pandas.core.arrays.masked", "BaseMaskedArray"):
+        values, missing = array._data, array._mask  # every public way to these two copies them
+        return Column.of(values, missing if missing.any() else None)
+    if _is(kind, "pandas", "Categorical"):
         codes, categories = Column.of(array.codes), np.asarray(array.categories)
         return codes.converted(categories.dtype, lambda block, _: Block(block.values, block.values < 0, categories))
-    return _from_array(np.asarray(array))
+    return _from_array(np.asarray(array), argument)
 
 
-def _from_pandas_frame(frame: Any) -> Column:
+def _from_pandas_frame(frame: Any, argument: str) -> Column:
     head = frame.iloc[:2]
-    if head.size and np.may_share_memory(head.to_numpy(), np.asarray(head.iloc[:, 0])):  # one block, so no copy
-        if all(isinstance(dtype, np.dtype) for dtype in set(frame.dtypes)):
-            return _from_array(frame.to_numpy())
-    return side_by_side([_from_pandas(series.array) for _, series in frame.items()], len(frame))
+    one_block = head.size and np.may_share_memory(head.to_numpy(), np.asarray(head.iloc[:, 0]))  # so no copy
+    if one_block and all(isinstance(dtype, np.dtype) for dtype in set(frame.dtypes)):
+        return _from_array(frame.to_numpy(), argument)
+    return side_by_side([_from_pandas_series(series, argument) for _, series in frame.items()], len(frame))

@@ -3,14 +3,14 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fastloss.catalogue.kernels import Kernel
-from fastloss.inputs.columns import Array, Block, Column, Index, extent
+from fastloss.inputs.columns import Array, Block, Column, Index, extent, view
 
 
 class Feature(NamedTuple):
@@ -49,7 +49,7 @@ class Job:
 
     @property
     def whole(self) -> Index:
-        return tuple(slice(0, length) for length in self.shape)
+        return tuple(map(slice, itertools.repeat(0), self.shape))
 
     @property
     def width(self) -> int:
@@ -64,32 +64,44 @@ class Job:
 
     def masked(self, index: Index) -> Array | None:
         """Which elements a `numpy.ma` mask leaves out."""
-        return masked(self.masks, index)
+        return masked(self.masks, index) if self.masks else None
+
+    @property
+    def all_columns(self) -> list[Column]:
+        return self.columns if self.weights is None else [*self.columns, self.weights]
 
     def memory_order(self) -> list[int]:
         """The axes, from the slowest in memory to the fastest."""
-        axes = range(len(self.shape))
-        for column in reversed(self.columns):
-            if len(axes) > 1 and column.array is not None and all(strides := column.array.strides):
-                return sorted(axes, key=lambda axis: -abs(strides[axis]))
-        return list(axes)
+        axes = list(range(len(self.shape)))
+        if len(axes) > 1:
+            for column in reversed(self.columns):
+                if column.array is not None and all(strides := column.array.strides):
+                    return axes if column.array.flags.c_contiguous else sorted(axes, key=lambda at: -abs(strides[at]))
+        return axes
 
-    def indices(self, limit: int, box: Index | None = None, order: Sequence[int] | None = None) -> Iterator[Index]:
+    def indices(self, limit: int, box: Index | None = None, order: Sequence[int] | None = None) -> Iterable[Index]:
         """Cover a box, or all, with pieces of at most `limit` elements that each column can read cheaply."""
         box = self.whole if box is None else box
-        columns = self.columns if self.weights is None else [*self.columns, self.weights]
+        for column in self.all_columns:
+            size = math.prod(column.shape)
+            if column.breaks or not 0 < size <= limit or size > column.limit:
+                return self._cut(limit, box, self.memory_order() if order is None else order)
+        return (box,)
+
+    def _cut(self, limit: int, box: Index, order: Sequence[int]) -> Iterator[Index]:
+        columns = self.all_columns
         limit = min(limit, *(column.limit for column in columns)) // max(1, self.width)
         boxes = [box]
         if breaks := {at for column in columns for at in column.breaks if box[0].start < at < box[0].stop}:
             edges = [box[0].start, *sorted(breaks), box[0].stop]
             boxes = [(slice(start, stop), *box[1:]) for start, stop in itertools.pairwise(edges)]
         for part in boxes:
-            yield from split(part, self.memory_order() if order is None else order, limit)
+            yield from split(part, order, limit)
 
 
 def masked(masks: Sequence[Array], index: Index) -> Array | None:
     """The union of the masks at an index. One masked element masks its row."""
-    parts = [mask[*index, ...].any(axis=tuple(range(len(index), mask.ndim))) for mask in masks]
+    parts = [np.asarray(view(mask, index).any(axis=tuple(range(len(index), mask.ndim)))) for mask in masks]
     return functools.reduce(np.logical_or, parts) if parts else None
 
 

@@ -27,8 +27,9 @@ def binary_labels(column: Column, pos_label: Hashable, weights: Column | None) -
                 others &= weights.read(index).floats() != 0
             if others.any():
                 labels.insert(0, _label_at(block, int(others.argmax())))
-                if isinstance(labels[0], (str, bytes)) != isinstance(pos_label, (str, bytes)):
-                    raise ValueError(f"pos_label is {pos_label!r}, but y_true holds {labels[0]!r}: text and a number")
+                if _kind(labels[0]) != _kind(pos_label):
+                    kinds = f"{_kind(pos_label)} and {_kind(labels[0])}"
+                    raise ValueError(f"pos_label is {pos_label!r}, but y_true holds {labels[0]!r}: {kinds}")
                 return Block(_positions(block, labels), block.missing)
             found = np.asarray(found == 0).view(np.int8)
         return Block(found, block.missing)
@@ -37,7 +38,7 @@ def binary_labels(column: Column, pos_label: Hashable, weights: Column | None) -
         label = _label_at(column.read(index), 0)
         return f"is {label!r}, but there are two labels only: pos_label={pos_label!r} and one other, here {labels[0]!r}"
 
-    return replace(column.converted(np.int8, convert), complaint=complaint)
+    return replace(column.converted(np.int8, convert), complaint=complaint, labels=labels)
 
 
 def class_indices(column: Column, classes: Sequence[Hashable]) -> Column:
@@ -52,6 +53,10 @@ def class_indices(column: Column, classes: Sequence[Hashable]) -> Column:
         return Block(_positions(block, classes), _marked(block).missing)
 
     return replace(column.converted(np.int32, convert), complaint=complaint)
+
+
+def _kind(label: Hashable) -> str:
+    return "text" if isinstance(label, str) else "bytes" if isinstance(label, bytes) else "a number"
 
 
 def _refuse_other_kind(column: Column, labels: Sequence[Hashable], parameter: str) -> None:
@@ -86,13 +91,24 @@ def _positions(block: Block, labels: Sequence[Hashable]) -> Array:
             found += np.asarray(values == label) * np.int8(position - UNKNOWN)
         return found
     table, ordered, order = _lookups(tuple(labels))
-    if values.dtype.kind == "O" or (values.dtype.kind in "US") != (ordered.dtype.kind in "US"):
+    if not _searchable(values, ordered):
         return np.fromiter((table.get(value, UNKNOWN) for value in values.flat), np.int32).reshape(values.shape)
     nearest = np.searchsorted(ordered[:-1], values)
     return np.where(ordered[nearest] == values, order[nearest], UNKNOWN)
 
 
+def _searchable(values: Array, labels: Array) -> bool:
+    """Whether NumPy compares the two exactly. It would round large integers of unlike kinds to float64."""
+    kinds = {values.dtype.kind, labels.dtype.kind}
+    if kinds <= set("biuf"):
+        return bool(np.result_type(values, labels).kind != "f" or -(2**53) < labels[0] <= labels[-1] < 2**53)
+    return kinds in ({"U"}, {"S"})
+
+
 @functools.lru_cache(maxsize=4)
 def _lookups(labels: tuple[Hashable, ...]) -> tuple[dict[Hashable, int], Array, Array]:
+    table = {label: position for position, label in enumerate(labels)}
+    if len(set(map(_kind, labels))) > 1:  # NumPy would spell the numbers as text
+        return table, np.array(labels, object), np.arange(len(labels))
     order = np.argsort(np.array(labels)).astype(np.int32)
-    return {label: position for position, label in enumerate(labels)}, np.array(labels)[order], order
+    return table, np.array(labels)[order], order

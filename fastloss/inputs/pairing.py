@@ -7,23 +7,30 @@ from typing import Any
 import numpy as np
 
 from fastloss.catalogue.definitions import Labelling, Plan
-from fastloss.inputs.columns import BFLOAT16, CONVERTED, Array, Block, Column, Index
-from fastloss.inputs.containers import as_column, refuse_reordered
+from fastloss.inputs.columns import CONVERTED, Array, Block, Column, Index
+from fastloss.inputs.containers import as_columns
 from fastloss.inputs.jobs import Feature, Job, masked
 from fastloss.inputs.labels import binary_labels, class_indices
 
 
 def pair(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any = None, model: str | None = None) -> Job:
     """The job whose columns are the truth and the prediction, with a feature for each of the plan's kernels."""
-    refuse_reordered({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
-    truth, prediction = as_column(y_true, "y_true"), _numbers(as_column(y_pred, "y_pred"), "y_pred")
+    return pair_columns(plan, *as_columns(y_true, y_pred, sample_weight), model)
+
+
+def pair_columns(
+    plan: Plan, truth: Column, prediction: Column, weights: Column | None, model: str | None = None
+) -> Job:
+    prediction = _numbers(prediction, "y_pred")
     kernel, labelling = plan.kernels[0], plan.labelling
     if kernel.by_row:
         truth, shape = _pair_rows(plan, truth, prediction), prediction.shape[:-1]
     else:
-        truth, prediction = _pair_elements(truth, prediction)
+        if truth.shape != prediction.shape:
+            truth, prediction = _pair_elements(truth, prediction)
         shape = truth.shape
-    weights = None if sample_weight is None else _pair_weights(as_column(sample_weight, "sample_weight"), shape)
+    if weights is not None:
+        weights = _pair_weights(weights, shape)
 
     masks = [column.mask for column in (truth, prediction, weights) if column and column.mask is not None]
     if masks:
@@ -36,10 +43,12 @@ def pair(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any = None, model:
     else:
         truth = _numbers(truth, "y_true", "; for such labels pass pos_label" * (plan.definition.truth == "labels"))
 
-    narrow_prediction = prediction.dtype.kind in "fV" and _fits_float32(prediction.dtype)
-    whole_labels = indexed or (plan.definition.truth == "labels" and truth.dtype.kind in "iu")
-    narrow = narrow_prediction and (whole_labels or _fits_float32(truth.dtype))
-    dtype = np.float32 if narrow or (narrow_prediction and kernel.truth.whole) else np.float64
+    narrow = is_narrow(plan, truth.dtype, prediction.dtype, indexed)
+    dtype = (
+        np.float32
+        if narrow or (kernel.truth.whole and is_narrow(plan, truth.dtype, prediction.dtype, True))
+        else np.float64
+    )
     features = [Feature(kernel, model=model) for kernel in plan.kernels]
     return Job(shape, [truth, prediction], weights, features, narrow, dtype, masks)
 
@@ -57,8 +66,13 @@ def reweighted(weights: Column | None, shape: tuple[int, ...], factor: Callable[
     return weights.converted(float, convert)
 
 
-def _fits_float32(dtype: np.dtype[Any]) -> bool:
-    return dtype == BFLOAT16 or dtype.itemsize <= (4 if dtype.kind == "f" else 2)
+def is_narrow(plan: Plan, truth: np.dtype[Any], prediction: np.dtype[Any], indexed: bool) -> bool:
+    """Whether float32 holds both arguments exactly, and the prediction has no more digits than that."""
+    if prediction.kind not in "fV" or prediction.itemsize > 4:
+        return False
+    if indexed or (truth.kind != "f" and plan.definition.truth == "labels"):
+        return True
+    return truth.itemsize <= (4 if truth.kind == "f" else 2)
 
 
 def _numbers(column: Column, argument: str, remedy: str = "") -> Column:
@@ -79,12 +93,15 @@ def _fit(column: Column, shape: tuple[int, ...]) -> Column | None:
 
 
 def _pair_elements(truth: Column, prediction: Column) -> tuple[Column, Column]:
+    """Two columns of unlike shapes."""
     if fitted := _fit(prediction, truth.shape):
         return truth, fitted
     if fitted := _fit(truth, prediction.shape):
         return fitted, prediction
     if not prediction.shape:
         return truth, prediction.spread(truth.shape)
+    if not truth.shape:
+        _numbers(truth, "y_true")
     raise ValueError(f"y_true and y_pred must have the same shape, not {truth.shape} and {prediction.shape}")
 
 

@@ -106,8 +106,9 @@ def test_a_wide_truth_is_not_rounded_to_a_float32_prediction(dtype):
 def test_large_integers_are_subtracted_before_they_are_rounded(dtype):
     y = np.arange(5, dtype=dtype) + 10**18
     assert fl.mae(y, y + 3) == 3
-    assert_close(fl.mape(y, y + 3), 3e-18, 1e-13)
     assert_close(fl.r2(y, y + 1), 0.5, 1e-13)
+    if np.finfo(np.longdouble).nmant >= 63:
+        assert_close(fl.mape(y, y + 3), 3e-18, 1e-13)
 
 
 def test_a_true_byte_other_than_one_is_still_true():
