@@ -17,8 +17,8 @@ out
 import importlib
 from typing import TYPE_CHECKING
 
-from fastloss.backends.selection import get_num_threads, info, use_backend
-from fastloss.backends.threads import set_num_threads, use_threads
+from fastloss.backends.selection import info, use_backend
+from fastloss.backends.threads import get_num_threads, set_num_threads, use_threads
 from fastloss.errors import DataError
 from fastloss.functions import (
     binary_cross_entropy,

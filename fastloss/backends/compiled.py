@@ -1,19 +1,35 @@
 """The backend on the Cython kernels."""
 
+import importlib
+import importlib.util
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from fastloss.backends import threads
+from fastloss.catalogue.definitions import Plan
+from fastloss.inputs.columns import Array
+from fastloss.inputs.jobs import Piece
 
-CompiledBackend: Any = None
+
+class CompiledBackend:
+    """The module for one instruction set. Its functions are bound as they are, since a small call feels any wrapper."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.module = importlib.import_module(f"fastloss.kernels.{name}")
+        self.limit: int = self.module.LIMIT
+        self.quick_total: Callable[[Plan, Any, Any, Any, bool, bool], float | None] = self.module.quick_total
+        self.sums: Callable[[Piece, Sequence[int], Sequence[int]], Array] = self.module.sums
+        self.write: Callable[[Piece, Sequence[Array], Sequence[int]], int] = self.module.write
+
+
+def _is_built(name: str) -> bool:
+    return importlib.util.find_spec(f"fastloss.kernels.{name}") is not None
 
 
 def usable_targets() -> list[str]:
-    return []
+    """The instruction sets that were built and that this processor has, the best last."""
+    if not _is_built("cpu"):
+        return []
+    from fastloss.kernels.cpu import instruction_sets
 
-
-def has_openmp() -> bool:
-    return False
-
-
-def thread_count() -> int:
-    return threads.count(1)
+    return [name for name in instruction_sets() if _is_built(name)]

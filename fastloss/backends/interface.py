@@ -17,8 +17,8 @@ class Backend(Protocol):
 
     name: str
     limit: int  # the most elements in one piece
-    # (plan, y_true, y_pred, sample_weight, mean) to the result, or None unless all is plain and well.
-    quick_total: Callable[[Plan, Any, Any, Any, bool], float | None]
+    # (plan, y_true, y_pred, sample_weight, mean, omit) to the result, or None unless all is plain and well.
+    quick_total: Callable[[Plan, Any, Any, Any, bool, bool], float | None]
 
     def sums(self, piece: Piece, axes: Sequence[int], order: Sequence[int]) -> Array:
         """Over `axes`: the weighted sum of each feature, the weight and the count omitted, stacked on a new axis.

@@ -5,7 +5,8 @@ from typing import Any, Protocol
 from fastloss.backends import moments_numpy
 from fastloss.backends.moments_keys import Ids, KeyIndex, Keys
 from fastloss.backends.moments_table import Layout, Table
-from fastloss.backends.selection import current, get_num_threads
+from fastloss.backends.selection import current
+from fastloss.backends.threads import get_num_threads
 from fastloss.inputs.columns import Array
 from fastloss.inputs.jobs import Piece
 

@@ -18,7 +18,7 @@ class NumpyBackend:
     limit = BLOCK
 
     def __init__(self) -> None:
-        self.quick_total: Callable[[Plan, Any, Any, Any, bool], float | None] = quick_total
+        self.quick_total: Callable[[Plan, Any, Any, Any, bool, bool], float | None] = quick_total
         # Once it has freed this much at once, glibc keeps a block's temporaries instead of mapping them afresh.
         np.empty(16 * BLOCK)
 

@@ -115,19 +115,19 @@ def _are_probabilities(p: Array) -> bool:
     return bool(p.min() >= 0 and p.max() <= 1)
 
 
-_BY_FORMULA = {
+_FOLDS: dict[object, Fold] = {
     kernels.SQUARED_ERROR.formula: _squared_error,
     kernels.ABSOLUTE_ERROR.formula: _absolute_error,
     kernels.HINGE.formula: _hinge,
     kernels.SQUARED_HINGE.formula: _squared_hinge,
+    kernels.LOG_LOSS.fold: _log_loss,
+    kernels.LOGISTIC.fold: _logistic,
+    kernels.SOFTMAX_CROSS_ENTROPY.shortcut: _softmax,
 }
-_BY_NAME = {"probabilities": _log_loss, "logits": _logistic}
 
 
 @functools.lru_cache(maxsize=256)
 def fold_of(kernel: Kernel) -> Fold | None:
-    if kernel.by_row:
-        return _softmax if kernel.shortcut == kernels.SOFTMAX_CROSS_ENTROPY.shortcut else None
-    if kernel.fold in _BY_NAME:
-        return _BY_NAME[kernel.fold]
-    return _brier if kernel.prediction is kernels.BRIER.prediction else _BY_FORMULA.get(kernel.formula)
+    if kernel.prediction is kernels.BRIER.prediction:
+        return _brier
+    return _FOLDS.get(kernel.fold) or _FOLDS.get(kernel.shortcut) or _FOLDS.get(kernel.formula)

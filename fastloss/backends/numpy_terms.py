@@ -115,7 +115,7 @@ def _terms(
 
 
 def _is_finite(output: Array) -> bool:
-    return bool(np.isfinite(output if any(output.strides) else output.flat[0]).all())
+    return bool(np.isfinite(output).all())
 
 
 def is_long_integer(values: Array) -> bool:
@@ -146,9 +146,17 @@ def outputs_of(kernel: Kernel, formula: Formula | Stages, y: Array, p: Array) ->
         assert isinstance(usable, Stages)
         return _compute_rows(usable, y, p, kernel.constants)
     result = _call(formula, {"y": y, "p": p, "z": p, **kernel.constants})
-    if kernel.outputs == 1:
-        return [np.asarray(result)]
-    return [output if np.ndim(output) else np.broadcast_to(y.dtype.type(output), y.shape) for output in result]
+    return [_filled(output, y.shape, y.dtype) for output in ([result] if kernel.outputs == 1 else result)]
+
+
+def _filled(result: Any, shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
+    """A formula may give one number for all elements."""
+    return np.asarray(result) if shape and np.shape(result) == shape else np.full(shape, result, dtype)
+
+
+def _combined(combine: np.ufunc, part: Array) -> Any:
+    """Along the first axis. Stages leave their unused parts at a constant 0, which takes no pass."""
+    return np.float64(0) if not any(part.strides) and part.flat[0] == 0 else combine.reduce(part, dtype=float)
 
 
 def _compute_rows(stages: Stages, y: Array, p: Array, constants: Mapping[str, float]) -> list[Array]:
@@ -170,16 +178,17 @@ def _compute_rows(stages: Stages, y: Array, p: Array, constants: Mapping[str, fl
                 np.equal(np.arange(start, start + len(some)).reshape(-1, *(1,) * y.ndim), y, out=truth)
             else:
                 truth = classes_first(y[..., start : start + BLOCK])
-            yield _call(formula, {"y": truth, "p": some, "z": some, **known})
+            parts = _call(formula, {"y": truth, "p": some, "z": some, **known})
+            yield [part if np.shape(part) == some.shape else np.broadcast_to(part, some.shape) for part in parts]
 
     for formula, combine, names in (
         (stages.peaks, np.maximum, ("first", "second")),
         (stages.parts, np.add, ("s0", "s1", "s2", "s3")),
     ):
         if formula:
-            runs = [[combine.reduce(part) if np.ndim(part) else part for part in parts] for parts in stage(formula)]
+            runs = [[_combined(combine, part) for part in parts] for parts in stage(formula)]
             known.update(zip(names, (functools.reduce(combine, run) for run in zip(*runs, strict=True)), strict=True))
-    value = np.asarray(_call(stages.finish, known))
+    value = _filled(_call(stages.finish, known), p.shape[:-1])
     if stages.spread is None:
         return [value]
     spread = (np.concatenate(runs) for runs in zip(*stage(stages.spread), strict=True))

@@ -14,7 +14,7 @@ from fastloss.inputs.columns import Array
 from fastloss.inputs.pairing import is_narrow
 
 
-def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: bool) -> float | None:
+def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: bool, omit: bool) -> float | None:
     """None unless the arrays are alike and every value is present, allowed and in range."""
     kernel = plan.kernels[0]
     if not (plan.plain and _are_alike(kernel, y_true, y_pred, sample_weight)):

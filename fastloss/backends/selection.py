@@ -11,6 +11,7 @@ from typing import Any
 from fastloss.backends import compiled
 from fastloss.backends.interface import Backend
 from fastloss.backends.numpy_backend import NumpyBackend
+from fastloss.backends.threads import get_num_threads, openmp_limit
 
 NUMPY = NumpyBackend()
 USABLE = ("numpy", *compiled.usable_targets())
@@ -50,16 +51,11 @@ def use_backend(name: str) -> Iterator[None]:
         _current.reset(token)
 
 
-def get_num_threads() -> int:
-    """The number of threads that a large call on a compiled backend would use, from the current thread."""
-    return compiled.thread_count()
-
-
 def info() -> dict[str, Any]:
     """The backend in use, those usable here, whether the kernels have OpenMP, and the number of threads."""
     return {
         "backend": current().name,
         "backends": list(USABLE),
-        "openmp": compiled.has_openmp(),
+        "openmp": openmp_limit() > 0,
         "threads": get_num_threads(),
     }

@@ -1,11 +1,20 @@
 """How many threads the compiled backend may use."""
 
 import contextlib
+import importlib.util
 import math
 import operator
 import os
 import threading
 from collections.abc import Iterator
+
+if importlib.util.find_spec("fastloss.kernels.cpu"):
+    from fastloss.kernels.cpu import openmp_limit
+else:
+
+    def openmp_limit() -> int:
+        return 0
+
 
 MOST = 1024
 _FORKED_WITHOUT_EXEC = 0x40  # Linux's PF_FORKNOEXEC
@@ -48,7 +57,11 @@ def _was_forked() -> bool:
     return bool(fields) and bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
 
 
-_quota = cpu_quota()
+_ceiling = MOST if "OMP_NUM_THREADS" in os.environ else cpu_quota()
+# With OMP_PROC_BIND or OMP_PLACES, OpenMP itself pins this thread, and its limit already reflects the affinity.
+_follows_affinity = hasattr(os, "sched_getaffinity") and not any(
+    name in os.environ for name in ("OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES")
+)
 _forked = _was_forked()
 
 
@@ -61,17 +74,14 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)
 
 
-def count(openmp_limit: int) -> int:
-    """The threads for a call from this thread, given OpenMP's own limit here, which threadpoolctl sets."""
+def get_num_threads() -> int:
+    """The number of threads that a large call on a compiled backend would use, from the current thread."""
     if _forked:  # the parent's OpenMP workers do not exist here, and waiting for them would hang
         return 1
     if chosen := _local.count or _chosen:
         return chosen
-    if "OMP_NUM_THREADS" in os.environ:
-        return min(openmp_limit, MOST)
-    # With OMP_PROC_BIND, OpenMP has itself pinned this thread, and its limit already reflects the affinity.
-    pinned = "OMP_PROC_BIND" in os.environ or "OMP_PLACES" in os.environ or not hasattr(os, "sched_getaffinity")
-    return min(openmp_limit, _quota, MOST if pinned else len(os.sched_getaffinity(0)))
+    limit = min(max(1, openmp_limit()), _ceiling)  # asked each time, since threadpoolctl sets it for one thread
+    return min(limit, len(os.sched_getaffinity(0))) if _follows_affinity else limit
 
 
 def _checked(threads: int) -> int:

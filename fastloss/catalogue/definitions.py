@@ -87,7 +87,7 @@ def _binary_cross_entropy(from_logits: bool, eps: float, pos_weight: float = 1, 
     )
     if label_smoothing:
         return replace(kernel, shortcut=None, fold=None)
-    return kernel if pos_weight == 1 else replace(kernel, fold=None)
+    return kernel if pos_weight == 1 and eps < 0.25 else replace(kernel, fold=None)
 
 
 def _focal(gamma: float, alpha: float | None, from_logits: bool, eps: float) -> Kernel:

@@ -25,8 +25,9 @@ class Stages(NamedTuple):
 class Kernel:
     """How to compute one term for each element or row.
 
-    `fused` marks plain arithmetic that passes NaN on, which is summed without a stop in memory. `fold` names a
-    compiled way to total many terms by one logarithm. A `residual` formula depends on y - p alone.
+    `fused` marks plain arithmetic, which passes NaN on. A `fold` gives a factor, the factor less 1 and an addend, such
+    that the term is abs(log factor) + addend: many terms then share one logarithm.
+    A `residual` formula depends on y - p alone.
     """
 
     formula: Formula | Stages
@@ -36,7 +37,7 @@ class Kernel:
     shortcut: Formula | Stages | None = None
     derivatives_shortcut: Formula | None = None
     fused: bool = False
-    fold: str | None = None
+    fold: Formula | None = None
     residual: bool = False
     outputs: int = 1
     constants: Mapping[str, float] = field(default_factory=dict)
@@ -133,9 +134,11 @@ LOG_LOSS = Kernel(
     domains.PROBABILITY_NOT_LOGIT,
     binary.log_loss_derivatives,
     binary.log_loss_shortcut,
-    fold="probabilities",
+    fold=binary.log_loss_factor,
 )
-LOGISTIC = Kernel(binary.logistic, domains.SOFT_LABEL, derivatives=binary.logistic_derivatives, fold="logits")
+LOGISTIC = Kernel(
+    binary.logistic, domains.SOFT_LABEL, derivatives=binary.logistic_derivatives, fold=binary.logistic_factor
+)
 FOCAL = Kernel(binary.focal, domains.BINARY_LABEL, domains.PROBABILITY_NOT_LOGIT, binary.focal_derivatives)
 FOCAL_SQUARED = replace(FOCAL, formula=binary.focal_squared)
 LOGIT_FOCAL = Kernel(binary.logit_focal, domains.BINARY_LABEL, derivatives=binary.logit_focal_derivatives)

@@ -21,7 +21,7 @@ def compute(
     """A loss or a score."""
     total = axis is None and out is None and nan_policy in NAN_POLICIES and reduction in ("mean", "sum")
     if total:
-        value = current().quick_total(plan, y_true, y_pred, sample_weight, reduction == "mean")
+        value = current().quick_total(plan, y_true, y_pred, sample_weight, reduction == "mean", nan_policy == "omit")
         if value is not None and (plan.definition.degree is None or is_in_range(value * value)):
             return value
     check_nan_policy(nan_policy)

@@ -10,7 +10,8 @@ from fastloss.backends.interface import Declined
 from fastloss.backends.moments_keys import Ids
 from fastloss.backends.moments_numpy import count_omitted
 from fastloss.backends.moments_table import PIVOT, WEIGHT, Layout, Table, read_sum, share
-from fastloss.backends.selection import current, get_num_threads, use_backend
+from fastloss.backends.selection import current, use_backend
+from fastloss.backends.threads import get_num_threads
 from fastloss.engine.faults import raise_first_fault, raise_missing
 from fastloss.inputs.columns import Array, Index
 from fastloss.inputs.jobs import Job

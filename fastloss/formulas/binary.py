@@ -6,6 +6,7 @@
 from fastloss.formulas.primitives import (
     NAN,
     Pair,
+    Parts,
     Real,
     absolute,
     exp,
@@ -57,6 +58,10 @@ def log_loss_shortcut(y: Real, p: Real, cap: Real, pos_weight: Real) -> Real:
     return where(y == 1, pos_weight, where(y == 0, 1, NAN)) * surprise(y, p, cap)
 
 
+def log_loss_factor(y: Real, p: Real, eps: Real) -> Parts:
+    return maximum(where(y == 1, p, where(y == 0, 1 - p, NAN)), eps), -absolute(y - p), 0, 0
+
+
 def log_loss(y: Real, p: Real, cap: Real, pos_weight: Real, keep: Real, spread: Real) -> Real:
     positive, negative = label_weights(y, pos_weight, keep, spread)
     return times(positive, minimum(0 - log(p), cap)) + times(negative, minimum(0 - log1p(-p), cap))
@@ -91,6 +96,11 @@ def softplus(z: Real) -> Real:
 def logistic(y: Real, z: Real, pos_weight: Real, keep: Real, spread: Real) -> Real:
     positive, negative = label_weights(y, pos_weight, keep, spread)
     return (positive + negative) * log1p(exp(-absolute(z))) + times(where(z < 0, positive, negative), absolute(z))
+
+
+def logistic_factor(y: Real, z: Real) -> Parts:
+    decay = exp(-absolute(z))
+    return 1 + decay, decay, where(z < 0, y, 1 - y) * absolute(z), 0
 
 
 def logistic_derivatives(y: Real, z: Real, pos_weight: Real, keep: Real, spread: Real) -> Pair:

@@ -22,15 +22,17 @@ sqrt: Callable[[Real], Real] = np.sqrt
 
 
 def where(condition: Real, a: Real, b: Real) -> Real:
-    """`np.where`, which branches on each element. A long, mixed condition is many times quicker to apply to bits."""
+    """`np.where`, which branches on each element. A long, mixed condition is many times quicker to apply to bits.
+
+    A uniform condition gives `a` or `b` as it is, so the result may be one number.
+    """
+    count, size = np.count_nonzero(condition), np.size(condition)
+    if count in (0, size):
+        return a if count else b
     dtype = np.result_type(a, b, 0.0)
     a, b = np.asarray(a, dtype), np.asarray(b, dtype)
-    if np.size(condition) < 1024 or dtype.char not in "fd":
+    if size < 1024 or dtype.char not in "fd":
         return np.where(condition, a, b)
-    count = np.count_nonzero(condition)
-    if count in (0, condition.size):
-        chosen = a if count else b
-        return chosen if chosen.shape == condition.shape else np.where(condition, a, b)
     bits = np.dtype(f"i{dtype.itemsize}")
     return ((a.view(bits) ^ b.view(bits)) * condition ^ b.view(bits)).view(dtype)
 

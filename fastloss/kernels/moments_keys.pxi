@@ -3,26 +3,11 @@
 # PyArrow's dictionary_encode runs on one thread, starts afresh on each batch, and alone takes longer than all the
 # rest of a grouped evaluation. This index lasts from batch to batch, and threads share the search for known keys.
 
-cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cython.parallel cimport prange
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcmp, memcpy, memset
 
 import os
 
 import numpy
-
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define fastloss_fetch(address) __builtin_prefetch(address)
-    #else
-    #define fastloss_fetch(address) ((void)0)
-    #endif
-    """
-    void fetch_early "fastloss_fetch"(const void* address) noexcept nogil
 
 cdef enum:
     INLINE_KEY = 16  # A key of up to this many bytes lives in its slot.

@@ -48,13 +48,6 @@ cdef Layout read_layout(layout) except *:
     return own
 
 
-cdef inline void add_exactly(double* total, double term) noexcept nogil:
-    """Knuth's two-sum: total[1] gathers what total[0] rounds off."""
-    cdef double before = total[0], after = before + term, taken = after - before
-    total[0] = after
-    total[1] += (before - (after - taken)) + (term - taken)
-
-
 cdef inline double share_of(double part, double whole) noexcept nogil:
     return part / whole if whole != 0 else 0
 

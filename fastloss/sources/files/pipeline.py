@@ -14,8 +14,7 @@ from importlib import import_module
 import numpy as np
 import pyarrow as pa
 
-from fastloss.backends.selection import get_num_threads
-from fastloss.backends.threads import use_threads
+from fastloss.backends.threads import get_num_threads, use_threads
 from fastloss.evaluation import Evaluator
 from fastloss.sources.errors import BatchError, SourceError
 from fastloss.sources.files.listing import list_files

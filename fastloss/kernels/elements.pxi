@@ -1,0 +1,97 @@
+# The terms of an element loss in the open tile, in normal form: 0 where the weight is 0, and NaN where a value is missing.
+
+cdef enum Outcome:
+    CLEAN
+    SOME_MISSING
+    UNSETTLED  # A term that takes part is not finite, or float32 has left its range.
+    BAD
+
+cdef inline Operands operands_of(Worker* worker, const Feature* feature, real precision) noexcept nogil:
+    cdef Operands operands
+    operands.outputs[0] = operands.outputs[1] = operands.state = NULL
+    operands.along_row = False
+    operands.count, operands.constants = worker.padded, constants_of(&feature.recipe, precision)
+    operands.truth = tile_column(worker, feature.truth, precision)
+    operands.prediction = tile_column(worker, feature.prediction, precision)
+    operands.weights = tile_weights(worker, precision)
+    return operands
+
+
+cdef inline bint is_sound(Sums sums) noexcept nogil:
+    return is_finite(sums.total) and is_finite(sums.weight)
+
+
+cdef inline Outcome screen_as(const Operands* operands, real* terms, Check check, bint last) noexcept nogil:
+    cdef const real* truth = <const real*>operands.truth
+    cdef const real* prediction = <const real*>operands.prediction
+    cdef const real* weights = <const real*>operands.weights
+    cdef real c[MOST_CONSTANTS]
+    cdef real[LANES] worst, normal
+    cdef real y, p, w, term, outcome
+    cdef bint absent
+    cdef Py_ssize_t block, start, j
+    copy_constants(operands, c)
+    for j in range(LANES):
+        worst[j] = <int>CLEAN
+    for block in range(operands.count // LANES):
+        start = block * LANES
+        for j in range(LANES):
+            y, p, w, term = truth[start + j], prediction[start + j], weights[start + j], terms[start + j]
+            absent = (y != y) | (p != p) | (w != w)
+            outcome = where(is_finite(term), <real><int>CLEAN, <real>(<int>CLEAN if last else <int>UNSETTLED))
+            outcome = where(absent, <real><int>SOME_MISSING, outcome)
+            outcome = where(is_outside(y, p, c, check) | is_bad_weight(w), <real><int>BAD, outcome)
+            worst[j] = maximum(worst[j], where(w == 0, <real><int>CLEAN, outcome))
+            normal[j] = where(w == 0, <real>0, where(absent, <real>NAN, term))
+        for j in range(LANES):
+            terms[start + j] = normal[j]
+    return <Outcome><int>peak_of_lanes(worst)
+
+
+cdef Outcome screen(const Operands* operands, real* terms, Check check, bint last) noexcept nogil:
+    """Find out why a loop's total was not finite, and bring its terms to normal form. The `last` ones stand."""
+    return screen_as(operands, terms, LABELS, last) if check == LABELS else screen_as(operands, terms, RANGE, last)
+
+
+cdef inline bint all_positive(const real* weights, Py_ssize_t count) noexcept nogil:
+    cdef real odd[LANES]
+    cdef real w
+    cdef Py_ssize_t block, j
+    for j in range(LANES):
+        odd[j] = 0
+    for block in range(count // LANES):
+        for j in range(LANES):
+            w = weights[block * LANES + j]
+            odd[j] = where((w > 0) & (w < <real>INFINITY), odd[j], <real>1)
+    return peak_of_lanes(odd) == 0
+
+
+cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real* second) noexcept nogil:
+    """Try the feature's shortcut and then its formula. If `weigh`, multiply the terms by their weights."""
+    cdef const Feature* feature = worker.task.features + at
+    cdef Operands operands = operands_of(worker, feature, <real>0)
+    cdef const real* weights = <const real*>operands.weights
+    cdef bint narrow = real is float, sound, last
+    cdef Outcome outcome = UNSETTLED
+    cdef Loop loop
+    cdef int rung
+    operands.outputs[0], operands.outputs[1] = first, second
+    for rung in range(worker.rungs[at], FORMULA + 1):
+        worker.rungs[at] = rung
+        loop = feature.recipe.stages[narrow][rung][<int>TERMS]
+        if not loop:
+            continue
+        if not weigh:
+            operands.weights = NARROW_ONES if real is float else WIDE_ONES
+        sound = is_sound(loop(&operands))
+        if narrow and left_range():
+            return UNSETTLED
+        if sound and (weigh or weights == operands.weights or all_positive(weights, operands.count)):
+            return CLEAN
+        operands.weights, last = weights, rung == FORMULA and not narrow
+        outcome = screen(&operands, first, feature.recipe.check, last)
+        if feature.recipe.outputs == 2:
+            outcome = <Outcome>max(<int>outcome, <int>screen(&operands, second, feature.recipe.check, last))
+        if outcome != UNSETTLED:
+            break
+    return outcome

@@ -1,0 +1,72 @@
+# The sink for results with one value for each element.
+
+cdef struct Outputs:
+    Stream streams[2]
+    int count
+    Py_ssize_t stripes
+
+
+cdef inline Py_ssize_t count_missing(const real* terms, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int missing = 0
+    for i in range(count):
+        missing += terms[i] != terms[i]
+    return missing
+
+
+cdef inline Outcome write_elements(Worker* worker, const Outputs* outputs, real precision) noexcept nogil:
+    """Straight into the arrays where their layout allows."""
+    cdef real* targets[2]
+    cdef Outcome outcome
+    cdef int k
+    for k in range(2):
+        targets[k] = NULL
+        if k < outputs.count and worker.count == worker.padded and holds(outputs.streams + k, sizeof(real)):
+            targets[k] = <real*>in_place(outputs.streams + k, worker.start, worker.count)
+        if not targets[k]:
+            targets[k] = plane(worker, k, precision)
+    outcome = element_terms(worker, 0, True, targets[0], targets[1])
+    if outcome == SOME_MISSING:
+        worker.omitted += count_missing(targets[0], worker.count)
+    for k in range(outputs.count if <int>outcome < <int>UNSETTLED else 0):
+        if targets[k] == plane(worker, k, precision):
+            store(outputs.streams + k, worker.start, worker.count, targets[k], worker.spare)
+    return outcome
+
+
+cdef inline Outcome write_rows(Worker* worker, const Outputs* outputs) noexcept nogil:
+    cdef bint spread = worker.task.features.recipe.outputs == 2
+    cdef double* terms = plane(worker, 0, <double>0)
+    cdef Outcome outcome = row_terms(worker, 0, True, terms, outputs.streams, outputs.count if spread else 0)
+    if outcome == SOME_MISSING:
+        worker.omitted += count_missing(terms, worker.count)
+    if outcome != BAD and not spread:
+        store(outputs.streams, worker.start, worker.count, terms, worker.spare)
+    return outcome
+
+
+cdef void write_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept nogil:
+    cdef const Outputs* outputs = <const Outputs*>sink
+    cdef Py_ssize_t start = stripe_start(worker.task.size, outputs.stripes, unit), count
+    cdef Py_ssize_t stop = stripe_start(worker.task.size, outputs.stripes, unit + 1)
+    cdef Outcome outcome
+    while start < stop and not worker.declined:
+        count = next_tile(stop - start, TILE)
+        open_tile(worker, start, count)
+        outcome = write_elements(worker, outputs, <float>0) if worker.narrow else UNSETTLED
+        if outcome == UNSETTLED:
+            set_precision(worker, False)
+            outcome = write_rows(worker, outputs) if worker.task.width else write_elements(worker, outputs, <double>0)
+        worker.declined |= outcome == BAD
+        start += count
+
+
+def write(piece, outputs, order):
+    """See `Backend.write`."""
+    cdef PieceTask piece_task = PieceTask(piece, order)
+    cdef Outputs sink
+    cdef int at
+    sink.count, sink.stripes = len(outputs), stripes_for(&piece_task.task)
+    for at in range(sink.count):
+        piece_task.open(sink.streams + at, outputs[at])
+    return run(&piece_task.task, write_unit, &sink, sink.stripes, 0)

@@ -1,0 +1,59 @@
+# What the kernels need of C.
+
+cimport cython
+cimport numpy as cnp
+from cython.parallel cimport prange, threadid
+from libc.float cimport DBL_MAX, DBL_MIN, FLT_MAX, FLT_MIN
+from libc.math cimport INFINITY, NAN, nextafterf
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc, realloc
+from libc.string cimport memcmp, memcpy, memset
+
+cnp.import_array()
+
+cdef extern from "<math.h>" nogil:
+    double c_copysign "copysign"(double, double)
+    double c_fabs "fabs"(double)
+    double c_fma "fma"(double, double, double)
+    double c_sqrt "sqrt"(double)
+    float copysignf(float, float)
+    float fabsf(float)
+    float fmaf(float, float, float)
+    float sqrtf(float)
+
+cdef extern from "<fenv.h>" nogil:
+    const int FE_OVERFLOW, FE_UNDERFLOW
+    int feclearexcept(int)
+    int fetestexcept(int)
+
+cdef extern from * nogil:
+    """
+    #if defined(__AVX2__) || defined(__FMA__) || defined(__aarch64__) || defined(_M_ARM64)
+    #define HAS_FMA 1
+    #else
+    #define HAS_FMA 0
+    #endif
+    #if defined(__GNUC__)
+    #define fetch_early(address) __builtin_prefetch(address)
+    #else
+    #define fetch_early(address) ((void)0)
+    #endif
+    """
+    const bint HAS_FMA
+    void fetch_early(const void* address)
+
+ctypedef fused real:
+    float
+    double
+
+cdef enum:
+    LANES = 32  # Independent sums. With these a loop vectorises as it stands, and no compiler reorders an addition.
+    TILE = 1024  # Elements computed at a time, so that all their buffers stay in the first cache.
+
+
+cdef inline bint left_range() noexcept nogil:
+    """Whether arithmetic on this thread has overflowed or underflowed since the last time of asking."""
+    if not fetestexcept(FE_OVERFLOW | FE_UNDERFLOW):
+        return False
+    feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
+    return True

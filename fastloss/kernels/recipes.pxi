@@ -1,0 +1,95 @@
+# A kernel of the catalogue, as addresses of loops and arrays of constants. Index 0 is for float64 and 1 for float32.
+
+from fastloss.kernels.loops import CONSTANTS, ROUTES, STAGES, check_of, loops_of
+
+cdef enum Route:  # The ways to total a tile of elements, cheapest first. They match loops.ROUTES.
+    BY_FOLD
+    BY_OMITTING_FOLD
+    BY_PLAIN_SUM
+    BY_WEIGHTED_SUM
+    BY_OMITTING_SUM
+    BY_FULL_FORMULA
+    NO_ROUTE
+
+cdef enum Stage:  # They match loops.STAGES.
+    TERMS  # A row loss's finish.
+    PEAKS
+    SUMS
+    SPREAD
+    STAGE_COUNT
+
+cdef enum:
+    SHORTCUT = 0
+    FORMULA = 1
+    MOST_RECIPES = 1024
+
+cdef struct Recipe:
+    Loop routes[2][<int>NO_ROUTE]
+    Loop stages[2][2][<int>STAGE_COUNT]  # By precision, then for the shortcut and the formula.
+    double constants[MOST_CONSTANTS]
+    float narrow_constants[MOST_CONSTANTS]
+    Check check
+    int outputs
+    bint can_narrow, by_row, labelled, cheap, truth_sums_to_one, prediction_sums_to_one
+
+
+cdef class CachedRecipe:
+    cdef Recipe recipe
+
+
+cdef dict recipes = {}
+
+
+cdef CachedRecipe recipe_for(kernel):
+    found = recipes.get(kernel)
+    if found is None:
+        if len(recipes) >= MOST_RECIPES:
+            recipes.clear()
+        found = recipes[kernel] = prepare(kernel)
+    return <CachedRecipe>found
+
+
+cdef Loop address_of(loops, str slot, bint narrow) except? NULL:
+    """NULL where the kernel has no such loop, or the build has not stamped it."""
+    addresses = STAMPED.get(loops[slot].name) if slot in loops else None
+    return NULL if addresses is None else <Loop><size_t>addresses[narrow]
+
+
+cdef CachedRecipe prepare(kernel):
+    cdef CachedRecipe cached = CachedRecipe()
+    cdef Recipe* recipe = &cached.recipe
+    cdef int narrow, at
+    cdef double value
+    loops = loops_of(kernel)
+    for narrow in range(2):
+        for at, route in enumerate(ROUTES):
+            recipe.routes[narrow][at] = address_of(loops, route, narrow)
+        for at, stage in enumerate(STAGES):
+            recipe.stages[narrow][SHORTCUT][at] = address_of(loops, f"shortcut {stage}", narrow)
+            recipe.stages[narrow][FORMULA][at] = address_of(loops, stage, narrow)
+    if not recipe.stages[0][FORMULA][<int>TERMS]:
+        raise ImportError("fastloss's compiled kernels are older than its formulas; build them again")
+
+    recipe.can_narrow = True
+    for at, name in enumerate(CONSTANTS, ROW_WIDTH):
+        recipe.constants[at] = value = kernel.constants.get(name, 0)
+        recipe.narrow_constants[at] = <float>value
+        recipe.can_narrow &= value == 0 or value == INFINITY or 1e-30 < absolute(value) < 1e30
+    set_domain(recipe, LOWEST_TRUTH, kernel.truth.low, kernel.truth.high)
+    set_domain(recipe, LOWEST_PREDICTION, kernel.prediction.low, kernel.prediction.high)
+    recipe.check = LABELS if check_of(kernel) == "LABELS" else RANGE
+    recipe.outputs, recipe.by_row, recipe.cheap = kernel.outputs, kernel.by_row, kernel.fused
+    recipe.labelled = getattr(kernel.shortcut, "labelled", False)
+    recipe.truth_sums_to_one, recipe.prediction_sums_to_one = kernel.truth.sums_to_one, kernel.prediction.sums_to_one
+    return cached
+
+
+cdef void set_domain(Recipe* recipe, int at, double low, double high) noexcept:
+    """Float32 rounds its ends inwards."""
+    recipe.constants[at], recipe.constants[at + 1] = low, high
+    recipe.narrow_constants[at] = nextafterf(<float>low, INFINITY) if <float>low < low else <float>low
+    recipe.narrow_constants[at + 1] = nextafterf(<float>high, -INFINITY) if <float>high > high else <float>high
+
+
+cdef inline const real* constants_of(const Recipe* recipe, real precision) noexcept nogil:
+    return <const real*>recipe.narrow_constants if real is float else <const real*>recipe.constants

@@ -1,0 +1,89 @@
+# The sink for sums over a run of elements. It leaves the terms in registers wherever it can.
+
+cdef enum:
+    SPAN = 16 * TILE  # A tile may be this long if it needs no buffer.
+
+
+cdef inline size_t totals_scratch(const Task* task) noexcept nogil:
+    """A tile's sums, the run's sums in two parts each, and the addresses of the planes."""
+    return (task.feature_count + 2) * (3 * sizeof(double) + sizeof(void*))
+
+
+cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) noexcept nogil:
+    """Total each feature in a single loop: the cheapest that has not failed of late. Return whether they all did."""
+    cdef const Task* task = worker.task
+    cdef bint narrow = real is float, is_padded = worker.count < worker.padded, weighted = task.weighted or is_padded
+    cdef Operands operands
+    cdef Sums found
+    cdef Loop loop
+    cdef int at, route
+    for at in range(task.feature_count):
+        operands = operands_of(worker, task.features + at, precision)
+        operands.outputs[0] = plane(worker, at, precision)
+        for route in range(max(<int>worker.routes[at], <int>BY_WEIGHTED_SUM if weighted else 0), <int>NO_ROUTE + 1):
+            if not is_padded:
+                worker.routes[at] = route
+            if route == NO_ROUTE:
+                return False
+            loop = task.features[at].recipe.routes[narrow][route]
+            if not loop or route == BY_WEIGHTED_SUM and not weighted:
+                continue
+            if route >= BY_OMITTING_SUM and worker.count > TILE:
+                return False
+            found = loop(&operands)
+            if narrow and left_range():
+                if route < BY_PLAIN_SUM:
+                    continue
+                set_precision(worker, False)
+                return False
+            if is_sound(found):
+                break
+        # Two features omit the same elements only if they read the same columns.
+        if found.omitted and task.column_count > 2 or at and found.omitted != sums[task.feature_count + 1]:
+            worker.routes[at] = NO_ROUTE
+            return False
+        sums[at], sums[task.feature_count], sums[task.feature_count + 1] = found.total, found.weight, found.omitted
+    return True
+
+
+cdef inline void total_planes(Worker* worker, bint some_missing, const real** planes, double* sums) noexcept nogil:
+    cdef int at
+    read_planes(worker, some_missing, planes)
+    for at in range(worker.task.feature_count + 2):
+        sums[at] = sum_of(planes[at], worker.padded) if planes[at] else 0
+
+
+cdef void total_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, double* out, Py_ssize_t step) noexcept nogil:
+    """Store the weighted sum of each feature, the weight and the count omitted, `step` apart."""
+    cdef const Task* task = worker.task
+    cdef int results = task.feature_count + 2, at
+    cdef double* tile_sums = <double*>worker.scratch
+    cdef double* sums = tile_sums + results
+    cdef void* planes = sums + 2 * results
+    cdef Py_ssize_t count
+    cdef bint totalled, some_missing
+    for at in range(2 * results):
+        sums[at] = 0
+    while start < stop and not worker.declined:
+        count = next_tile(stop - start, SPAN if task.in_place and worker.smooth else TILE)
+        open_tile(worker, start, count)
+        if task.width:
+            totalled = False
+        elif worker.narrow:
+            totalled = total_by_routes(worker, tile_sums, <float>0)
+        else:
+            totalled = total_by_routes(worker, tile_sums, <double>0)
+        worker.smooth = totalled and worker.routes[0] < <int>BY_OMITTING_SUM
+        if not totalled:
+            if count > TILE:
+                continue
+            some_missing = compute_terms(worker, True)
+            if worker.narrow:
+                total_planes(worker, some_missing, <const float**>planes, tile_sums)
+            else:
+                total_planes(worker, some_missing, <const double**>planes, tile_sums)
+        for at in range(results):
+            add_exactly(sums + 2 * at, tile_sums[at])
+        start += count
+    for at in range(results):
+        out[at * step] = read_exactly(sums + 2 * at)
