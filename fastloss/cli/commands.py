@@ -1,61 +1,11 @@
-"""The subcommands, their options and their exit statuses."""
+"""The subcommands and their options. Their work is imported late, so that `--help` answers at once."""
 
-from __future__ import annotations
-
-import os
-import re
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 import fastloss
-from fastloss.cli.formats import FORMATS
-from fastloss.cli.models import parse_losses, parse_models
-from fastloss.evaluation import Evaluator, printable
-from fastloss.extras import require
-from fastloss.functions.arguments import NanPolicy
-from fastloss.sources import ColumnError, CsvOptions, Job, accumulate
-from fastloss.sources.job import SEVERAL_COLUMNS
-
-_BAD_DATA, _BAD_CALL = 1, 2
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
-# The library's messages suggest its keywords, which the command spells as options.
-_KEYWORD = re.compile(r"(?<= )(nan_policy|separator|decimal|skip_rows|encoding)=")
-
-
-@contextmanager
-def _exit_on_error(status: int) -> Iterator[None]:
-    """Turn an error in the user's data or call into a message and `status`."""
-    try:
-        yield
-    except (ValueError, TypeError, OSError, ImportError) as error:
-        message = _KEYWORD.sub(lambda keyword: f"--{keyword[1].replace('_', '-')} ", str(error))
-        message = message.replace(SEVERAL_COLUMNS, "--pred net=p0,p1")
-        click.echo(f"Error: {' '.join(map(printable, message.splitlines()))}", err=True)
-        sys.exit(_BAD_CALL if isinstance(error, ColumnError | FileNotFoundError | ImportError) else status)
-
-
-def _check_destination(_: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse now what would fail only after all the data is read."""
-    if path is None:
-        return None
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-        raise click.BadParameter(f"{str(path.parent)!r} is no folder that can be written to")
-    with _exit_on_error(_BAD_CALL):
-        if option.name == "plot":
-            require("matplotlib")
-            if path.suffix.lower() not in _PLOT_SUFFIXES:
-                raise click.BadParameter(f"the name must end in one of {', '.join(_PLOT_SUFFIXES)}")
-        elif path.exists() and path.stat().st_size:
-            try:
-                Evaluator.load(path)
-            except ValueError:  # a slip such as `--save *.csv` must not cost the user a file
-                raise click.BadParameter(f"{str(path)!r} exists and is no saved state; it is left alone") from None
-    return path
 
 
 def _check_level(_: click.Context, __: click.Parameter, level: float) -> float:
@@ -65,36 +15,17 @@ def _check_level(_: click.Context, __: click.Parameter, level: float) -> float:
 
 
 def _output_options(command: Callable[..., None]) -> Callable[..., None]:
-    destination: dict[str, Any] = {"type": click.Path(dir_okay=False, path_type=Path), "callback": _check_destination}
+    file, formats = click.Path(dir_okay=False), click.Choice(["table", "json", "csv"])
     level: dict[str, Any] = {"default": 0.95, "metavar": "LEVEL", "callback": _check_level}
     options = [
         click.option("--confidence", help="The level of the intervals, between 0 and 1.", **level),
-        click.option("--format", "style", type=click.Choice(list(FORMATS)), default="table", help="How to print."),
-        click.option("--plot", metavar="IMAGE", help="Draw the report in a .png, .svg or .pdf file.", **destination),
-        click.option("--save", metavar="STATE", help="Save the state, for `fastloss merge`.", **destination),
+        click.option("--format", "style", type=formats, default="table", help="How to print."),
+        click.option("--plot", metavar="IMAGE", help="Draw the report in a .png, .svg or .pdf file.", type=file),
+        click.option("--save", metavar="STATE", help="Save the state, for `fastloss merge`.", type=file),
     ]
     for option in reversed(options):
         command = option(command)
     return command
-
-
-def _output(evaluator: Evaluator, confidence: float, style: str, plot: Path | None, save: Path | None) -> None:
-    with _exit_on_error(_BAD_DATA):
-        report = evaluator.result(confidence=confidence)
-        if save:
-            evaluator.save(save)
-        if plot:
-            report.plot().savefig(plot)
-    text = FORMATS[style](report)
-    if sys.stdout.isatty():
-        text = "".join(f"{printable(line)}\n" for line in text.splitlines())
-    encoding = sys.stdout.encoding if style == "table" else "utf-8"  # scripts get UTF-8 in any locale
-    try:
-        click.echo(text.encode(encoding, "backslashreplace"), nl=False)
-    except BrokenPipeError:  # Click ends quietly for a reader such as `head`
-        raise
-    except OSError as error:
-        raise click.ClickException(f"the report cannot be written: {error}") from None
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100})
@@ -140,21 +71,7 @@ def cli() -> None:
 @click.option("--skip-rows", type=int, metavar="N", help="CSV: the lines above the header. Found if not given.")
 @click.option("--encoding", default="utf-8", metavar="NAME", help="CSV: the text encoding.")
 @_output_options
-def evaluate(
-    *,
-    files: tuple[str, ...],
-    truth: tuple[str, ...],
-    predictions: tuple[str, ...],
-    texts: tuple[str, ...],
-    weight: str | None,
-    by: tuple[str, ...],
-    nan_policy: NanPolicy,
-    separator: str | None,
-    decimal: str | None,
-    skip_rows: int | None,
-    encoding: str,
-    **output: Any,
-) -> None:
+def evaluate(**options: Any) -> None:
     """Compute losses over files of any size.
 
     Each FILE is a Parquet, CSV, TSV or Arrow IPC file, a glob or a folder. Hive partitions (day=2030-01-31/) count
@@ -166,20 +83,15 @@ def evaluate(
     Score class probabilities that stand in three columns:
       fastloss evaluate pets.csv --true label --pred net=p0,p1,p2 --loss cross_entropy
     """
-    with _exit_on_error(_BAD_CALL):
-        models = parse_models(predictions)
-        losses = parse_losses(texts, list(models))
-        job = Job(losses, y_true=truth, y_pred=models, sample_weight=weight, by=by, nan_policy=nan_policy)
-        csv = CsvOptions("\t" if separator == r"\t" else separator, decimal, skip_rows, encoding)
-    with _exit_on_error(_BAD_DATA):
-        evaluator = accumulate(files, job, csv, progress=sys.stderr.isatty())
-    _output(evaluator, **output)
+    from fastloss.cli import actions
+
+    actions.evaluate(**options)
 
 
 @cli.command()
 @click.argument("states", nargs=-1, required=True, metavar="STATE...", type=click.Path(exists=True, dir_okay=False))
 @_output_options
-def merge(states: tuple[str, ...], **output: Any) -> None:
+def merge(**options: Any) -> None:
     """Report on saved states together.
 
     The report is that of all their rows, as if they had been read at once.
@@ -188,15 +100,9 @@ def merge(states: tuple[str, ...], **output: Any) -> None:
     Roll the days into a month:
       fastloss merge 2030-01-*.state --save 2030-01.state
     """
-    with _exit_on_error(_BAD_DATA):
-        total = Evaluator.load(states[0])
-        for path in states[1:]:
-            state = Evaluator.load(path)
-            try:
-                total += state
-            except (ValueError, TypeError) as error:
-                raise ValueError(f"{path} does not go with {states[0]}: {error}") from None
-    _output(total, **output)
+    from fastloss.cli import actions
+
+    actions.merge(**options)
 
 
 @cli.command()

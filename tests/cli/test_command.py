@@ -148,6 +148,7 @@ def test_saved_days_merge_into_a_month():
         (f"{MAE} --encoding nonsense", 2, "unknown text encoding"),
         (f"{MAE} --plot out.csv", 2, ".png"),
         (f"{MAE} --save absent/out.state", 2, "no folder"),
+        (f"{MAE} --save out.png --plot ./out.png", 2, "the same file"),
         (f"{MAE} --save data.csv", 2, "left alone"),
     ],
 )
@@ -164,7 +165,9 @@ def test_losses_and_info():
 
 
 @pytest.mark.parametrize(
-    ("line", "unneeded"), [("--help", "pyarrow"), (f"evaluate clicks.csv {CLICKS}", "pandas")], ids=["help", "evaluate"]
+    ("line", "unneeded"),
+    [("--help", "fastloss.evaluation"), (f"evaluate clicks.csv {CLICKS}", "pandas")],
+    ids=["help", "evaluate"],
 )
 def test_start_imports_only_what_it_needs(line, unneeded):
     command = [sys.executable, "-X", "importtime", "-m", "fastloss", *line.split()]
