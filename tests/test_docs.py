@@ -2,7 +2,6 @@
 
 import doctest
 import importlib
-import os
 import re
 import subprocess
 import sys
@@ -32,7 +31,6 @@ def modules_with_examples():
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for fence in FENCE.finditer(text):
         language, code = fence.groups()
@@ -41,7 +39,7 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
             exec(compile("\n" * text.count("\n", 0, fence.start(2)) + code, page, "exec"), namespace)
         elif language == "console":
             for command in COMMAND.findall(code):
-                done = subprocess.run(command, shell=True, capture_output=True, text=True)
+                done = subprocess.run(f'"{sys.executable}" -m {command}', shell=True, capture_output=True, text=True)
                 assert done.returncode == 0, f"{command}\n{done.stderr}"
 
 

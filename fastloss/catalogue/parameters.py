@@ -46,7 +46,9 @@ def _label(name: str, value: Any) -> Hashable:
 def _sequence(name: str, values: Any) -> list[Any]:
     if isinstance(values, (str, bytes, Set, Mapping)) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a sequence in the order of the columns, not {values!r}")
-    return np.asarray(values).tolist() if hasattr(values, "__array__") else list(values)
+    if hasattr(values, "tolist"):
+        return list(values.tolist())
+    return list(np.asarray(values).tolist() if hasattr(values, "__array__") else values)
 
 
 def _classes(name: str, values: Any) -> tuple[Hashable, ...]:
@@ -84,13 +86,18 @@ _CHECKS: dict[str, Check] = {
 
 def checked(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """The parameters in their canonical form, or an error that names the bad one."""
-    if isinstance(weights := parameters.get("class_weight"), Mapping):
+    if hasattr(weights := parameters.get("class_weight"), "keys"):
         parameters = {**parameters, "class_weight": _in_column_order(weights, parameters["classes"])}
     return {name: _CHECKS[name](name, value) for name, value in parameters.items()}
 
 
-def _in_column_order(weights: Mapping[Any, Any], classes: Any) -> list[Any]:
-    labels = range(len(weights)) if classes is None else _classes("classes", classes)
-    if set(weights) != set(labels):
-        raise ValueError(f"class_weight must have one entry for each of {list(labels)}, not for {list(weights)}")
-    return [weights[label] for label in labels]
+def _in_column_order(weights: Any, classes: Any) -> list[Any]:
+    """Weights by label, from a mapping or a pandas Series. A Series that merely counts its rows is a sequence."""
+    by_label = dict(weights.items())
+    labels = range(len(by_label)) if classes is None else _classes("classes", classes)
+    if set(by_label) == set(labels):
+        return [by_label[label] for label in labels]
+    if not isinstance(weights, Mapping) and list(by_label) == list(range(len(weights))):
+        return list(weights)
+    wanted = "class index from 0 up" if classes is None else f"of {list(labels)}"
+    raise ValueError(f"class_weight must have one entry for each {wanted}, not for {list(by_label)}")

@@ -80,3 +80,13 @@ def log_ratio(a: Real, b: Real) -> Real:
 def unless_tiny(x: Real) -> Real:
     """x. Float32 declines a value so small that terms lost to underflow could matter."""
     return x
+
+
+def unless_amplified(gain: Real, x: Real) -> Real:
+    """x. Float32 declines it if it has multiplied a rounding error by a gain of 5 or more."""
+    return x
+
+
+def in_float64(x: Real) -> Real:
+    """x. Float32 always declines it."""
+    return x

@@ -61,7 +61,7 @@ def _row_shape(data: Any) -> tuple[tuple[int, ...], Any]:
 @functools.lru_cache(maxsize=64)
 def _dtype(kind: Any) -> np.dtype[Any]:
     types = require("pyarrow").types
-    if types.is_dictionary(kind):
+    if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
         return _dtype(kind.value_type)
     if types.is_integer(kind) or types.is_floating(kind):
         letter = "f" if types.is_floating(kind) else "i" if types.is_signed_integer(kind) else "u"
@@ -89,6 +89,8 @@ def _block(array: Any, width: tuple[int, ...] = ()) -> Block:
     missing = _bits(array.buffers()[0], array.offset, count, invert=True) if array.null_count else None
     if width:
         return _rows(array, width, missing)
+    if pa.types.is_run_end_encoded(array.type):
+        return _block(require("pyarrow.compute").run_end_decode(array))
     if pa.types.is_dictionary(array.type):
         return _categories(array, missing)
     if pa.types.is_decimal(array.type):  # by way of text, since the direct cast does not round correctly

@@ -1,10 +1,11 @@
 """Recognises each container without importing its library."""
 
+import contextlib
 import functools
 import itertools
 import numbers
 import sys
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -42,6 +43,8 @@ def _reader(kind: type) -> Callable[[Any, str], Column]:
         return _from_polars
     if _is(kind, "torch", "Tensor"):
         return _from_torch
+    if _is(kind, "pyarrow", "Scalar"):
+        return lambda scalar, argument: _from_array(np.array(scalar.as_py(), object), argument)
     return _from_protocols
 
 
@@ -90,6 +93,10 @@ def _from_subclass(array: Array, argument: str) -> Column:
     return replace(_from_array(np.asarray(array), argument), mask=mask if isinstance(mask, np.ndarray) else None)
 
 
+def _is_number(kind: type) -> bool:
+    return issubclass(kind, (numbers.Real, np.bool_)) or _is(kind, "decimal", "Decimal")
+
+
 def _is_missing(item: object) -> bool:
     return type(item).__name__ in _ABSENT or (isinstance(item, float) and item != item)
 
@@ -99,9 +106,7 @@ def _from_objects(array: Array, argument: str) -> Column:
     if array.ndim == 1 and kinds & {list, tuple, np.ndarray}:
         return _from_rows(array, argument)
     absent = {kind for kind in kinds if kind.__name__ in _ABSENT}
-    numeric = all(
-        issubclass(kind, (numbers.Real, np.bool_)) or _is(kind, "decimal", "Decimal") for kind in kinds - absent
-    )
+    numeric = all(map(_is_number, kinds - absent))
     missing = None
     if kinds & absent or (not numeric and kinds != {str}):
         missing = np.fromiter(map(_is_missing, array.flat), bool, array.size).reshape(array.shape)
@@ -137,8 +142,6 @@ def _from_protocols(data: Any, argument: str) -> Column:
 
 
 def _from_sequence(data: Any, argument: str) -> Column:
-    if isinstance(data, (Set, Mapping, Iterator)) or type(data) is object:
-        raise TypeError(f"{argument} must be an array, a list, a column or a tensor, not {type(data).__name__}")
     first: Any = type(data[0]) if isinstance(data, (list, tuple)) and data else object
     if _is(first, "torch", "Tensor"):  # NumPy refuses those that require grad
         data = [item.detach() if isinstance(item, first) else item for item in data]
@@ -147,6 +150,8 @@ def _from_sequence(data: Any, argument: str) -> Column:
         array = np.ma.array(data) if masked else np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{argument} must have rows of one length: {error}") from None
+    if array.dtype == object and not array.ndim and not _is_number(type(data)):
+        raise TypeError(f"{argument} must be a dense array, a list, a column or a tensor, not {type(data).__name__}")
     if array.dtype.kind in "US":  # NumPy would spell a NaN or a number among text as text
         array = np.asarray(data, object)
     return as_column(array, argument)
@@ -167,10 +172,11 @@ def _from_torch(tensor: Any, argument: str) -> Column:
 
 
 def _from_polars(series: Any, argument: str) -> Column:
-    try:
+    with contextlib.suppress(RuntimeError):
         return _from_array(series.to_numpy(allow_copy=False), argument)
-    except RuntimeError:
-        return from_arrow(series, argument)
+    if str(series.dtype) in ("Object", "Int128", "UInt128"):  # Arrow has none of these
+        return _from_sequence(series.to_list(), argument)
+    return from_arrow(series, argument)
 
 
 def _from_pandas_series(series: Any, argument: str) -> Column:

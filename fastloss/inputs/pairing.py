@@ -27,7 +27,7 @@ def pair_columns(
         truth, shape = _pair_rows(plan, truth, prediction), prediction.shape[:-1]
     else:
         if truth.shape != prediction.shape:
-            truth, prediction = _pair_elements(truth, prediction)
+            truth, prediction = _pair_elements(plan, truth, prediction)
         shape = truth.shape
     if weights is not None:
         weights = _pair_weights(weights, shape)
@@ -92,7 +92,7 @@ def _fit(column: Column, shape: tuple[int, ...]) -> Column | None:
     return column.squeezed() if len(shape) == 1 and column.shape == (*shape, 1) else None
 
 
-def _pair_elements(truth: Column, prediction: Column) -> tuple[Column, Column]:
+def _pair_elements(plan: Plan, truth: Column, prediction: Column) -> tuple[Column, Column]:
     """Two columns of unlike shapes."""
     if fitted := _fit(prediction, truth.shape):
         return truth, fitted
@@ -102,7 +102,9 @@ def _pair_elements(truth: Column, prediction: Column) -> tuple[Column, Column]:
         return truth, prediction.spread(truth.shape)
     if not truth.shape:
         _numbers(truth, "y_true")
-    raise ValueError(f"y_true and y_pred must have the same shape, not {truth.shape} and {prediction.shape}")
+    two_classes = plan.definition.truth == "labels" and prediction.shape == (*truth.shape, 2)
+    remedy = "; pass the positive class's column, y_pred[..., 1], or use cross_entropy" * two_classes
+    raise ValueError(f"y_true and y_pred must have the same shape, not {truth.shape} and {prediction.shape}{remedy}")
 
 
 def _pair_rows(plan: Plan, truth: Column, prediction: Column) -> Column:

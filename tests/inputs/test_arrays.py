@@ -157,7 +157,9 @@ def test_python_integers_beyond_64_bits():
     assert fl.mae([10**30, 0], [0, 0]) == 5e29
 
 
-@pytest.mark.parametrize("values", [{1, 2}, {0: 1, 1: 2}, iter([1, 2]), "12", object()], ids=lambda v: type(v).__name__)
+@pytest.mark.parametrize(
+    "values", [{1, 2}, {0: 1, 1: 2}, iter([1, 2]), "12", object(), None], ids=lambda v: type(v).__name__
+)
 def test_things_that_are_not_arrays(values):
     with refused("y_pred", error=TypeError):
         fl.mse([1, 2], values)

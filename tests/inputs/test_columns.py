@@ -211,3 +211,28 @@ def test_other_pandas_objects_pair_by_position():
     assert fl.mae(y[::-1], y.to_numpy()) == 2
     repeated = pd.Series([1.0, 2, 4], index=[0, 0, 1])
     assert fl.mae(repeated, repeated.copy()) == 0
+
+
+def test_rarer_column_types():
+    assert fl.mae(pl.Series([2**70, 0], dtype=pl.Int128), 0) == 2.0**69
+    assert fl.mae(pl.Series([1.5, None], dtype=pl.Object), 0, nan_policy="omit") == 1.5
+    assert fl.mae(pa.RunEndEncodedArray.from_arrays([2, 5, 6], [1.0, None, 3])[1:], 0, nan_policy="omit") == 2
+    assert fl.mae([1, 5], pa.scalar(2.0)) == 2
+
+
+def test_a_pandas_column_of_lists_with_a_missing_or_uneven_row():
+    assert fl.multiclass_hinge([0, 0, 1], pd.Series([None, [0.0, 1], np.array([3, 0])]), nan_policy="omit") == 3
+    for row in [1.0], 1.0:
+        with refused("y_pred", "one length", error=ValueError):
+            fl.multiclass_hinge([0, 0], pd.Series([[0.0, 1], row]))
+
+
+def test_class_weights_in_a_series_go_by_label():
+    def weight_of(label, classes, weights):
+        return fl.cross_entropy([label], [[0.5, 0.5]], classes=classes, class_weight=weights, reduction="sum") / np.log(
+            2
+        )
+
+    assert weight_of("a", ["b", "a"], pd.Series({"a": 2, "b": 8})) == pytest.approx(2)
+    assert weight_of(0, None, pd.Series([1, 1, 0]).value_counts()) == pytest.approx(1)
+    assert weight_of("a", ["b", "a"], pd.Series([2, 8])) == pytest.approx(8)

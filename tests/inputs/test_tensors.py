@@ -108,3 +108,10 @@ def test_a_dlpack_array_on_a_gpu():
 
 def test_a_list_of_tensors_that_require_grad(torch):
     assert fl.mae([0, 0], list(torch.tensor([1.0, 2.0], requires_grad=True))) == 1.5
+
+
+def test_a_parameter_in_a_tensor_is_read_at_each_call(torch):
+    delta, weights = torch.tensor(1.0), torch.ones(2, requires_grad=True)
+    assert fl.huber([0], [4], delta=delta) == 3.5
+    assert fl.huber([0], [4], delta=delta.add_(1)) == 6
+    assert fl.perplexity([0], [[0.5, 0.5]], class_weight=weights) == pytest.approx(2)

@@ -142,3 +142,8 @@ def test_ragged_lists():
 
 def test_a_data_error_is_a_value_error():
     assert issubclass(fl.DataError, ValueError)
+
+
+def test_both_columns_of_probabilities_get_the_remedy():
+    with refused("y_pred[..., 1]", error=ValueError):
+        fl.binary_cross_entropy([0, 1, 1], [[0.5, 0.5]] * 3)

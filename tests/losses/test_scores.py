@@ -137,3 +137,11 @@ def test_perplexity_takes_the_options_of_cross_entropy():
     y, p = [[0, 1], [-1, 1]], np.log([[[0.5, 0.5], [0.875, 0.125]], [[0.5, 0.5], [0.875, 0.125]]])
     assert_close(fl.perplexity(y, p, from_logits=True, ignore_index=-1, class_weight=[2, 1]), 4, 1e-13)
     assert fl.perplexity([0], [[0.0, 800.0]], from_logits=True) == inf
+
+
+def test_each_column_of_a_score_has_its_own_scale():
+    scales = np.array([1e200, 1, 1e-200])
+    y, p = np.outer([1, 3], scales), np.outer([2, 3], scales)
+    assert_close(fl.rmse(y, p, axis=0), scales * 0.5**0.5, 1e-13)
+    assert_close(fl.r2(y, p, axis=0), [0.5] * 3, 1e-13)
+    assert fl.rmse(y, y) == 0
