@@ -7,7 +7,7 @@ import numpy as np
 
 from fastloss.extras import require
 from fastloss.integrations._curvature import substitute
-from fastloss.integrations._losses import Array, is_binary, is_multiclass, takes_probabilities
+from fastloss.integrations._losses import Array, evaluate, is_binary, is_multiclass, takes_probabilities
 from fastloss.loss import Loss
 
 _DEVIANCES = {"poisson_deviance", "gamma_deviance", "tweedie_deviance"}
@@ -32,11 +32,35 @@ def trainable(loss: Loss | str) -> Loss:
             f"{loss} takes positive means, but a booster hands its objective raw scores, which may be negative: "
             f"train on '{loss.replace(from_log=True)}' (from_log=True) and take exp of the predictions"
         )
+    if any(isinstance(label, (str, bytes)) for label in _labels_named(loss)):
+        raise ValueError(
+            f"{loss} names labels by text, but a booster hands its objective class indices: drop pos_label or classes"
+        )
     return loss
+
+
+def _labels_named(loss: Loss) -> tuple[Any, ...]:
+    return loss.parameters.get("classes") or (loss.parameters.get("pos_label"),)
+
+
+def _check_outputs(loss: Loss, scores: Array) -> None:
+    """A row loss would take one score for each row as a single row."""
+    if is_multiclass(loss) and scores.ndim == 1:
+        raise ValueError(
+            f"{loss.name} needs a score for each class, but the booster has one output: "
+            "set num_class, or for two classes use binary_cross_entropy"
+        )
+
+
+def measure(loss: Loss, labels: Array, scores: Array, weight: Array | None) -> float:
+    """The value of a metric."""
+    _check_outputs(loss, scores)
+    return evaluate(loss, labels, scores, weight)
 
 
 def derivatives(loss: Loss, labels: Array, scores: Array, weight: Array | None) -> tuple[Array, Array]:
     """The gradient and Hessian for one round. Boosters apply no weights to a custom objective, so these carry them."""
+    _check_outputs(loss, scores)
     if loss.name == "msle":
         # A sum of trees can stray below -1, where the loss has no value. Such a score is pulled back as if from here.
         scores = np.maximum(scores, (min(float(labels.min()), 0.0) - 1) / 2)
@@ -57,7 +81,12 @@ def derivatives(loss: Loss, labels: Array, scores: Array, weight: Array | None) 
 
 def best_constant(loss: Loss, y_true: Any, sample_weight: Any) -> Array:
     """The raw score, one for each class or target, that minimises the loss when every row gets it."""
-    labels = np.asarray(y_true, dtype=np.float64)
+    labels = np.asarray(y_true)
+    if not labels.size:
+        raise ValueError("y_true is empty, so it has no starting score")
+    if (is_binary(loss) or is_multiclass(loss)) and isinstance(labels.flat[0], (str, bytes)):
+        labels = np.unique(labels, return_inverse=True)[1].ravel()  # as LGBMClassifier numbers them
+    labels = labels.astype(np.float64)
     weight = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
     if is_multiclass(loss):
         return _log_class_shares(loss, labels, weight)

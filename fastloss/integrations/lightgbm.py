@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastloss.extras import require
-from fastloss.integrations._boosting import best_constant, derivatives, trainable
-from fastloss.integrations._losses import Array, evaluate
+from fastloss.integrations._boosting import best_constant, derivatives, measure, trainable
+from fastloss.integrations._losses import Array
 from fastloss.loss import Loss
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class _Metric:
         self.loss = loss
 
     def __call__(self, first: Array, second: Any, weight: Array | None = None) -> tuple[str, float, bool]:
-        return str(self.loss), evaluate(self.loss, *_arrays(first, second, weight)), self.loss.greater_is_better
+        return str(self.loss), measure(self.loss, *_arrays(first, second, weight)), self.loss.greater_is_better
 
     def __repr__(self) -> str:
         return f"metric({str(self.loss)!r})"

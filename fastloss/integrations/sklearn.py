@@ -25,12 +25,12 @@ class _Scorer:
         self.loss = loss
         self._weight_request: bool | str | None = True
 
-    def __call__(self, estimator: Any, features: Any, y_true: Any, sample_weight: Any = None) -> float:
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:  # noqa: N803
         loss = self.loss
         if (is_binary(loss) or is_multiclass(loss)) and require("sklearn.base").is_classifier(estimator):
-            loss, y_true, y_pred = _ask_classifier(loss, estimator, features, y_true)
+            loss, y_true, y_pred = _ask_classifier(loss, estimator, X, y_true)
         else:
-            y_pred = estimator.predict(features)
+            y_pred = estimator.predict(X)
         value = evaluate(loss, y_true, y_pred, sample_weight)
         return value if loss.greater_is_better else -value
 

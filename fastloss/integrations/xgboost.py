@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastloss.extras import require
-from fastloss.integrations._boosting import best_constant, derivatives, trainable
-from fastloss.integrations._losses import Array, evaluate
+from fastloss.integrations._boosting import best_constant, derivatives, measure, trainable
+from fastloss.integrations._losses import Array
 from fastloss.loss import Loss
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class _Metric:
         self.__name__ = _metric_name(loss)
 
     def __call__(self, first: Array, second: Any, sample_weight: Array | None = None) -> Any:
-        value = evaluate(self.loss, *_arrays(first, second, sample_weight))
+        value = measure(self.loss, *_arrays(first, second, sample_weight))
         if 0 < value < _COARSELY_ROUNDED and not self.loss.greater_is_better:
             warnings.warn(
                 f"{self.loss} is below {_COARSELY_ROUNDED}, and XGBoost rounds a custom metric to six decimals, "

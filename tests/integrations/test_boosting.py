@@ -179,3 +179,16 @@ def test_adapters_survive_pickling(native):
         copy = pickle.loads(pickle.dumps(original))
         np.testing.assert_equal(copy(y, scores), original(y, scores))
         assert "huber:delta=2" in repr(copy)
+
+
+def test_a_row_loss_on_a_booster_with_one_output_names_the_remedy(booster):
+    x, y, _ = problem("binary")
+    with pytest.raises(ValueError, match="binary_cross_entropy"):
+        booster.fit(x, y, loss="cross_entropy:from_logits=true", start=False)
+    with pytest.raises(ValueError, match="binary_cross_entropy"):
+        booster.fit(x, y, built_in="logistic", watch="cross_entropy", valid=(x, y, None))
+
+
+def test_an_objective_cannot_name_labels_by_text(native):
+    with pytest.raises(ValueError, match="class indices"):
+        native.adapter.objective("focal:from_logits=true,pos_label=yes")

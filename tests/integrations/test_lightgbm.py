@@ -44,3 +44,15 @@ def test_a_classifier_with_a_custom_objective_is_scored_on_its_logits():
     assert scorer(loss)(ours, x, labels) == pytest.approx(scorer("binary_cross_entropy")(theirs, x, labels))
     with pytest.raises(ValueError, match="from_logits"):
         scorer("binary_cross_entropy")(ours, x, labels)
+
+
+@pytest.mark.parametrize(("kind", "name"), [("binary", "binary_cross_entropy"), ("multiclass", "cross_entropy")])
+def test_text_labels_start_where_their_indices_do(kind, name):
+    x, y, _ = problem(kind)
+    loss = f"{name}:from_logits=true"
+
+    def scores(labels):
+        model = lightgbm.LGBMClassifier(objective=adapter.objective(loss), n_estimators=2, **QUIET)
+        return model.fit(x, labels, init_model=adapter.starting_model(loss, x, labels)).predict(x, raw_score=True)
+
+    np.testing.assert_array_equal(scores(np.array(["ant", "bee", "cat"])[y]), scores(y))
