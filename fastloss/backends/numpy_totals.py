@@ -10,8 +10,8 @@ from fastloss.backends.numpy_sums import total
 from fastloss.backends.numpy_terms import BLOCK, are_inside, is_long_integer, outputs_of, suits_float32
 from fastloss.catalogue.definitions import Plan
 from fastloss.catalogue.kernels import Kernel
-from fastloss.inputs.columns import Array
-from fastloss.inputs.pairing import is_narrow
+from fastloss.inputs.columns import NUMBERS, Array
+from fastloss.inputs.pairing import precision
 
 
 def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: bool, omit: bool) -> float | None:
@@ -19,7 +19,7 @@ def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: 
     kernel = plan.kernels[0]
     if not (plan.plain and _are_alike(kernel, y_true, y_pred, sample_weight)):
         return None
-    narrow = is_narrow(plan, y_true.dtype, y_pred.dtype, indexed=kernel.by_row) and suits_float32(kernel)
+    narrow = precision(plan, y_true.dtype, y_pred.dtype, kernel.by_row)[0] and suits_float32(kernel)
     dtype = np.float32 if narrow else np.float64
     y, p = y_true.reshape(-1), y_pred.reshape(-1, *y_pred.shape[y_true.ndim :])
     w = None if sample_weight is None else sample_weight.reshape(-1)
@@ -44,7 +44,7 @@ def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: 
 
 def _are_alike(kernel: Kernel, y: Any, p: Any, w: Any) -> bool:
     for array in (y, p) if w is None else (y, p, w):
-        if type(array) is not np.ndarray or not (array.dtype.char in "efd" or array.dtype.kind in "biu"):
+        if type(array) is not np.ndarray or array.dtype.char not in NUMBERS:
             return False
         if not array.size or not (array.ndim == 1 or array.flags.c_contiguous):
             return False

@@ -7,7 +7,7 @@ from typing import Any
 from fastloss.backends.selection import current
 from fastloss.catalogue.definitions import Plan
 from fastloss.engine.faults import NAN_POLICIES, check_nan_policy
-from fastloss.engine.outputs import write
+from fastloss.engine.outputs import quick_write, write
 from fastloss.engine.reductions import is_in_range, reduce
 from fastloss.inputs.columns import Array, Column
 from fastloss.inputs.containers import as_columns
@@ -27,6 +27,10 @@ def compute(
     check_nan_policy(nan_policy)
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
+    if reduction == "none" and axis is None and out is None and nan_policy == "raise":
+        outputs = quick_write(plan, plan.kernels[0], y_true, y_pred, sample_weight, 1)
+        if outputs:
+            return outputs[0]
     truth, prediction, weights = as_columns(y_true, y_pred, sample_weight)
     if total and plan.plain and (arrays := _unwrapped((y_true, y_pred, sample_weight), truth, prediction, weights)):
         return compute(plan, arrays[0], arrays[1], arrays[2], reduction, axis, nan_policy, out)
@@ -54,6 +58,10 @@ def differentiate(
     if plan.derivatives is None:
         remedy = " on probabilities; pass from_logits=True" if plan.name == "cross_entropy" else ""
         raise ValueError(f"{plan.name} has no derivatives{remedy}")
+    if outs[0] is None and outs[-1] is None and nan_policy == "raise":
+        outputs = quick_write(plan, plan.derivatives, y_true, y_pred, sample_weight, len(outs))
+        if outputs:
+            return outputs
     truth, prediction, weights = as_columns(y_true, y_pred, sample_weight)
     job = pair_columns(plan, truth, prediction, weights)
     job.features = [Feature(plan.derivatives)]

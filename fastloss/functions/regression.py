@@ -4,6 +4,8 @@ from fastloss.catalogue.definitions import bind
 from fastloss.engine.calls import compute
 from fastloss.functions.arguments import Axis, Data, NanPolicy, Out, Reduction, Result
 
+_MSE, _MAE = bind("mse"), bind("mae")  # a small call of these two would feel the look-up
+
 
 def mse(
     y_true: Data,
@@ -22,7 +24,7 @@ def mse(
     >>> mse([1, 2], [1, 4])
     2.0
     """
-    return compute(bind("mse"), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(_MSE, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def mae(
@@ -42,7 +44,7 @@ def mae(
     >>> mae([1, 2], [1, 5])
     1.5
     """
-    return compute(bind("mae"), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(_MAE, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def huber(

@@ -13,6 +13,7 @@ Array: TypeAlias = NDArray[Any]
 Index: TypeAlias = tuple[slice, ...]  # each slice has its start and stop; axes left out are taken whole
 
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])  # NumPy has none, so its bits travel under this name
+NUMBERS = "fde?" + np.typecodes["AllInteger"]  # the codes of the dtypes that every backend reads as they are
 UNLIMITED = 1 << 62
 CONVERTED = 1 << 17  # elements in a block that has to be made, so that it stays in cache
 
@@ -73,7 +74,9 @@ class Column:
         def read(index: Index) -> Block:
             return Block(view(array, index), None if missing is None else view(missing, index))
 
-        return Column(array.shape, array.dtype, read, array, memory=(array,), gaps=missing is not None)
+        column = Column(array.shape, array.dtype, read, array)
+        column.memory, column.gaps = (array,), missing is not None
+        return column
 
     @property
     def plain(self) -> Array | None:

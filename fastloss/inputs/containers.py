@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastloss.inputs.arrow import from_arrow
-from fastloss.inputs.columns import BFLOAT16, Array, Block, Column, side_by_side
+from fastloss.inputs.columns import BFLOAT16, NUMBERS, Array, Block, Column, side_by_side
 
 _ABSENT = ("NoneType", "NAType")  # the types of None and pd.NA
 _DLPACK_HOST_MEMORY = (1, 3, 11)  # plain, and pinned for CUDA or ROCm
@@ -77,7 +77,7 @@ def _is(kind: type, module: str, name: str) -> bool:
 
 def _from_array(array: Array, argument: str) -> Column:
     dtype = array.dtype
-    if dtype.char in "efd" or dtype.kind in "biu":
+    if dtype.char in NUMBERS:
         return Column.of(array)
     if dtype.kind in "OT":
         return _from_objects(array.astype(object, copy=False), argument)

@@ -1,5 +1,6 @@
 """Makes a job of a loss's arguments: pairs their shapes, reads their labels and settles the precision."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -43,12 +44,7 @@ def pair_columns(
     else:
         truth = _numbers(truth, "y_true", "; for such labels pass pos_label" * (plan.definition.truth == "labels"))
 
-    narrow = is_narrow(plan, truth.dtype, prediction.dtype, indexed)
-    dtype = (
-        np.float32
-        if narrow or (kernel.truth.whole and is_narrow(plan, truth.dtype, prediction.dtype, True))
-        else np.float64
-    )
+    narrow, dtype = precision(plan, truth.dtype, prediction.dtype, indexed)
     features = [Feature(kernel, model=model) for kernel in plan.kernels]
     return Job(shape, [truth, prediction], weights, features, narrow, dtype, masks)
 
@@ -66,13 +62,16 @@ def reweighted(weights: Column | None, shape: tuple[int, ...], factor: Callable[
     return weights.converted(float, convert)
 
 
-def is_narrow(plan: Plan, truth: np.dtype[Any], prediction: np.dtype[Any], indexed: bool) -> bool:
-    """Whether float32 holds both arguments exactly, and the prediction has no more digits than that."""
+@functools.lru_cache(maxsize=256)
+def precision(
+    plan: Plan, truth: np.dtype[Any], prediction: np.dtype[Any], indexed: bool
+) -> tuple[bool, type[np.floating]]:
+    """Whether float32 arithmetic will do, as it holds both arguments exactly, and the dtype of the elements."""
     if prediction.kind not in "fV" or prediction.itemsize > 4:
-        return False
-    if indexed or (truth.kind != "f" and plan.definition.truth == "labels"):
-        return True
-    return truth.itemsize <= (4 if truth.kind == "f" else 2)
+        return False, np.float64
+    whole_labels = indexed or (truth.kind != "f" and plan.definition.truth == "labels")
+    narrow = whole_labels or truth.itemsize <= (4 if truth.kind == "f" else 2)
+    return narrow, np.float32 if narrow or plan.kernels[0].truth.whole else np.float64
 
 
 def _numbers(column: Column, argument: str, remedy: str = "") -> Column:
