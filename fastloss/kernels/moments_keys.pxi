@@ -322,7 +322,7 @@ cdef class KeyIndex:
     def export(self, Py_ssize_t first):
         first = max(0, min(first, self.table.size))
         offsets = numpy.asarray(<int64_t[:self.table.size + 1]>self.table.offsets)[first:]
-        start, stop = self.table.offsets[first], self.table.offsets[self.table.size]
+        cdef int64_t start = self.table.offsets[first], stop = self.table.offsets[self.table.size]
         return PyBytes_FromStringAndSize(<char*>self.table.text + start, stop - start), numpy.diff(offsets)
 
     def truncate(self, Py_ssize_t size):
