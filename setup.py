@@ -41,6 +41,11 @@ FLAGS = [
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # a loop's formula is known only once inlined
 # GCC's passes that put branches or calls back into branch-free loops.
 GCC_FLAGS = ["-fno-tree-pre", "-fno-thread-jumps", "-fno-tree-sink", "-fno-tree-loop-distribute-patterns"]
+GCC_FLAGS += [
+    "-fschedule-insns",
+    "-fsched-pressure",
+    "-fno-loop-unroll-and-jam",
+]  # interleave the long chains of exp and log
 MSVC_FLAGS = ["/O2", "/fp:precise", "/DCYTHON_INLINE=__forceinline"]
 OPENMP = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]  # the second is Apple's
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
@@ -65,7 +70,7 @@ def stamp_loops() -> None:
 
 class BuildKernels(build_ext):
     def run(self) -> None:
-        self.parallel = self.parallel or True
+        self.parallel = len(self.extensions)  # with a job for each core, two cores would leave the third set for last
         try:
             super().run()
         except FAILURES as error:
@@ -94,6 +99,8 @@ class BuildKernels(build_ext):
             extension.sources = translated.sources
             extension.extra_compile_args = [*flags, *compiling, *TARGETS.get(name, ([], []))[msvc]]
             extension.extra_link_args = linking
+            # What an earlier build left with other flags, say before OpenMP was installed, is out of date.
+            extension.depends = [generate(f"{name}.flags", str(extension.extra_compile_args))]
         super().build_extensions()
 
     def accepts(self, compiling: list[str], linking: list[str], code: str) -> bool:

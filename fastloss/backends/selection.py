@@ -11,7 +11,7 @@ from typing import Any
 from fastloss.backends import compiled
 from fastloss.backends.interface import Backend
 from fastloss.backends.numpy_backend import NumpyBackend
-from fastloss.backends.threads import get_num_threads, openmp_limit
+from fastloss.backends.threads import get_num_threads, has_openmp
 
 NUMPY = NumpyBackend()
 USABLE = ("numpy", *compiled.usable_targets())
@@ -56,6 +56,6 @@ def info() -> dict[str, Any]:
     return {
         "backend": current().name,
         "backends": list(USABLE),
-        "openmp": openmp_limit() > 0,
+        "openmp": has_openmp(),
         "threads": get_num_threads(),
     }

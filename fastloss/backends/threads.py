@@ -84,6 +84,10 @@ def get_num_threads() -> int:
     return min(limit, len(os.sched_getaffinity(0))) if _follows_affinity else limit
 
 
+def has_openmp() -> bool:
+    return openmp_limit() > 0
+
+
 def _checked(threads: int) -> int:
     if not 1 <= operator.index(threads) <= MOST:
         raise ValueError(f"the number of threads must be from 1 to {MOST}, not {threads}")

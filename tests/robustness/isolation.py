@@ -10,9 +10,8 @@ import pytest
 
 import fastloss as fl
 
-# `ci/abuse.sh` sets this for the long form of every scenario.
+# `make thorough` sets this for the long form of every scenario.
 THOROUGH = os.environ.get("FASTLOSS_THOROUGH") == "1"
-thorough = pytest.mark.skipif(not THOROUGH, reason="slow: ci/abuse.sh runs it")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process and memory controls")
 
 HANG_SECONDS = 1800 if THOROUGH else 300
