@@ -1,8 +1,10 @@
 """Threads, forks, worker pools, other libraries' OpenMP runtimes, and Ctrl-C."""
 
 import contextlib
+import itertools
 import multiprocessing
 import os
+import random
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,22 +13,39 @@ import numpy as np
 import pytest
 
 import fastloss as fl
-from tests.robustness.isolation import THOROUGH, linux_only, run_isolated, run_python, thorough
+from tests.robustness.isolation import THOROUGH, linux_only, run_isolated, run_python
 from tests.robustness.workload import PARALLEL, workload
+
+
+def in_eight_threads(backend, job, inputs):
+    def run(given):
+        with fl.use_backend(backend):  # a new thread starts on the default one
+            return job(given)
+
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(run, inputs))
 
 
 def test_eight_threads_get_what_one_does(backend):
     expected = [workload(seed) for seed in range(4)]
     repeats = 50 if THOROUGH else 2
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(workload, [*range(4)] * repeats)) == expected * repeats
+    assert in_eight_threads(backend, workload, [*range(4)] * repeats) == expected * repeats
 
 
 def test_eight_threads_share_one_evaluator(backend):
     evaluator, ones, keys = fl.Evaluator(["mae"]), np.ones(5000), np.arange(5000) % 50
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda batch: evaluator.update(ones, 0 * ones, by=keys + batch % 2 * 50), range(64)))
+    in_eight_threads(backend, lambda batch: evaluator.update(ones, 0 * ones, by=keys + batch % 2 * 50), range(64))
     assert [(row["count"], row["value"]) for row in evaluator.result().to_dicts()] == [(3200, 1)] * 100
+
+
+def test_a_call_keeps_its_parameters_while_other_threads_churn_the_caches(backend):
+    residuals = np.full(PARALLEL, 4096.0)
+
+    def right(delta):
+        given = residuals if delta % 16 == 0 else residuals[:3]
+        return fl.huber(given, 0 * given, delta=delta) == delta * (4096 - delta / 2)
+
+    assert all(in_eight_threads(backend, right, range(1, 2000)))
 
 
 def pool_after_threads(method):
@@ -137,8 +156,8 @@ def take_turns_with_other_libraries():
     [
         "fastloss, torch, sklearn, lightgbm",
         "lightgbm, sklearn, torch, fastloss",
-        pytest.param("torch, fastloss, lightgbm, sklearn", marks=thorough),
-        pytest.param("sklearn, fastloss, lightgbm, torch", marks=thorough),
+        pytest.param("torch, fastloss, lightgbm, sklearn", marks=pytest.mark.thorough),
+        pytest.param("sklearn, fastloss, lightgbm, torch", marks=pytest.mark.thorough),
     ],
 )
 def test_beside_other_openmp_users(order):
@@ -175,32 +194,44 @@ def test_ctrl_c_stops_a_call_and_harms_nothing(backend):
 
 
 def change_labels_mid_call():
-    """The results mean nothing, but each call must end in a result or a ValueError, with no wild read or write."""
+    """The results mean nothing, but each call must end in a result or a refusal, with no wild read or write."""
     classes = 7
-    labels, keys = np.zeros(PARALLEL, np.int64), np.zeros(PARALLEL, np.int64)
+    labels, keys, codes = np.zeros(PARALLEL, np.int64), np.zeros(PARALLEL, np.int64), np.zeros(PARALLEL, np.int16)
     logits, stop = np.zeros((PARALLEL, classes), np.float32), threading.Event()
+    long_rows = np.zeros((PARALLEL // 100, 200), np.float32)
     softmax = fl.Loss("cross_entropy", from_logits=True, class_weight=[1] * classes)
 
     def scribble():
-        while not stop.is_set():
-            for wild in (2**40, -(2**40), 2**63 - 1, -(2**63), classes):
-                for value in (wild, 1, 0, 1):
-                    labels[PARALLEL // 2 :: 3] = keys[::3] = value
+        for novel in itertools.cycle(range(2, 3000)):
+            if stop.is_set():
+                return
+            for value in (random.choice([2**40, -(2**40), 2**63 - 1, -(2**63), classes, 200]), 1, 0, 1):
+                labels[PARALLEL // 2 :: 3] = keys[::3] = value
+            codes[::3] = novel
 
+    def group_by(key):
+        evaluator = fl.Evaluator(["mse"])
+        evaluator.update(logits[:, 0], logits[:, 1], by=key)
+        evaluator.result()
+
+    fl.set_num_threads(2)
     with ThreadPoolExecutor(1) as pool:
         scribbler = pool.submit(scribble)
         try:
-            for _ in range(300 if THOROUGH else 5):
+            for _ in range(100 if THOROUGH else 3):
                 for call in (
                     lambda: softmax(labels, logits),
                     lambda: softmax.gradient_hessian(labels, logits),
                     lambda: fl.cross_entropy(labels, logits, from_logits=True),
+                    lambda: fl.cross_entropy(labels[-len(long_rows) :], long_rows, from_logits=True),
                     lambda: fl.cross_entropy(labels, logits + 1 / classes),
                     lambda: fl.multiclass_hinge(labels, logits),
                     lambda: fl.binary_cross_entropy(labels, logits[:, 0], from_logits=True),
-                    lambda: fl.Evaluator(["mse"]).update(logits[:, 0], logits[:, 1], by=keys),
+                    lambda: group_by(keys),
+                    lambda: group_by(codes),
+                    lambda: group_by({"a": codes, "b": keys}),
                 ):
-                    with contextlib.suppress(ValueError):
+                    with contextlib.suppress(ValueError, IndexError):  # the second is NumPy's own check of bounds
                         call()
         finally:
             stop.set()

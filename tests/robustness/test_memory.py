@@ -6,6 +6,7 @@ import gc
 import itertools
 import mmap
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastloss as fl
-from tests.robustness.isolation import THOROUGH, linux_only, run_isolated, thorough
+from tests.robustness.isolation import THOROUGH, linux_only, run_isolated
 from tests.robustness.workload import PARALLEL
 from tests.support.samples import draw
 from tests.support.table import MAIN_CASES, SCORES
@@ -69,9 +70,40 @@ def compute_against_fences():
             assert_array_equal(fl.mae(view, 0.5, axis=axis), fl.mae(table[::order, ::order], 0.5, axis=axis))
 
 
+def convert_against_fences():
+    dtypes = ["?", *INTEGERS, "float16", ">i2", ">f4", ">f8", "longdouble"]
+    for dtype, size, side in itertools.product(dtypes, [1, 31, 1031], ["start", "end"]):
+        ones = fenced(np.ones(size, dtype), side)
+        hidden = np.ma.MaskedArray(ones, fenced(np.arange(size) % 2 == 1, side))
+        for view in (ones, ones[::-1], ones[::2], ones[::-3], hidden):
+            assert fl.mae(view, np.float32(0.5)) == fl.mae(view, 0.5, sample_weight=view) == 0.5
+        assert fl.multiclass_hinge(ones, fenced(np.ones((size, 3), dtype), side)) == 1
+
+
+def group_against_fences():
+    import pyarrow as pa
+
+    def place(column, side):
+        buffers = [part and pa.py_buffer(fenced(np.frombuffer(part, np.uint8), side)) for part in column.buffers()]
+        return pa.Array.from_buffers(column.type, len(column), buffers)
+
+    for width, size, side in itertools.product([1, 3, 8, 13, 16, 17, 25], [1, 9, 1031], ["start", "end"]):
+        names = ["ab"[row % 2] * width for row in range(size)]
+        kinds = [pa.string(), pa.large_string(), pa.string_view()]
+        nullable = place(pa.array([*[1.0] * size, None], pa.float32()), side)
+        assert fl.mae(nullable, 0, nan_policy="omit") == 1
+        for keys in (fenced(np.array(names), side), *(place(pa.array(names, kind), side) for kind in kinds)):
+            evaluator = fl.Evaluator(["mae"])
+            evaluator.update(np.ones(size), np.zeros(size), by=keys)
+            assert {row["group"]: row["count"] for row in evaluator.result().to_dicts()} == Counter(names)
+
+
 @linux_only
-def test_arrays_at_a_page_boundary():
-    run_isolated(compute_against_fences)
+@pytest.mark.parametrize("scenario", [compute_against_fences, convert_against_fences, group_against_fences])
+def test_arrays_at_a_page_boundary(scenario):
+    if scenario is group_against_fences:
+        pytest.importorskip("pyarrow")
+    run_isolated(scenario)
 
 
 OVERLAPS = {
@@ -115,7 +147,7 @@ def test_softmax_gradient_written_over_its_logits_is_right_or_refused():
         assert "overlap" in str(refusal)
 
 
-@thorough
+@pytest.mark.thorough
 def test_sparse_file_of_more_than_2_to_the_32_elements(tmp_path):
     size, far = 2**32 + 4096, 2**32 + 1001
     labels = np.memmap(tmp_path / "labels", np.int8, "w+", shape=size)
@@ -180,14 +212,23 @@ def test_residuals_at_the_integer_limits_do_not_wrap(dtype):
     assert fl.mae(ends, ends[::-1].copy()) == pytest.approx(limits.max - limits.min, rel=1e-13)
 
 
+def footprint(calls, rounds, watched=()):
+    """After so many rounds of the calls: Python's blocks, resident bytes, and the references to each watched object."""
+    for _, call in itertools.product(range(rounds), calls):
+        with contextlib.suppress(ValueError):
+            call()
+    gc.collect()
+    resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return np.array([sys.getallocatedblocks(), resident, *map(sys.getrefcount, watched)])
+
+
 def call_many_times(rounds):
     y, p, out = np.array([0.0, 1.0, 1.0]), np.array([0.2, 0.7, 0.9]), np.empty(3)
-    table, bad = np.full((3, 2), 0.5), np.array([0.2, np.nan, 7])
+    table, bad, names = np.full((3, 2), 0.5), np.array([0.2, np.nan, 7]), np.array(["a", "b", "a"])
     huber, evaluator = fl.Loss("huber"), fl.Evaluator(["mse"])
     calls = (
         lambda: fl.mse(y, p),
-        lambda: fl.mae([1, 2], [3, 4], sample_weight=[1, 2]),
-        lambda: fl.huber(y, p, delta=np.random.random() + 1),
+        lambda: fl.mae([1, 2], [3, 2**60 + 1], sample_weight=[1, 2]),
         lambda: fl.brier(y, p, reduction="none", out=out),
         lambda: fl.mse(table, table, axis=0),
         lambda: fl.cross_entropy(y, table),
@@ -195,23 +236,28 @@ def call_many_times(rounds):
         lambda: fl.mse(y, bad, nan_policy="omit"),
         lambda: huber.gradient_hessian(y, p),
         lambda: evaluator.update(y, p, by=y > 0),
+        lambda: fl.Evaluator(["mse"]).update(y, p, by=names),
     )
-
-    def footprint(repeats):
-        for _, call in itertools.product(range(repeats), calls):
-            with contextlib.suppress(ValueError):
-                call()
-        gc.collect()
-        resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
-        return np.array([sys.getallocatedblocks(), resident, *map(sys.getrefcount, (y, p, out, table, bad, y.dtype))])
-
-    before = footprint(1500)  # fills every bounded cache
-    blocks, resident, *references = footprint(rounds) - before
+    watched = (y, p, out, table, bad, names)
+    before = footprint(calls, 1000, watched)
+    blocks, resident, *references = footprint(calls, rounds, watched) - before
     assert blocks < rounds / 2  # one object lost by one of the calls would add `rounds`
     assert resident < 2**20
-    assert np.abs(references).max() < 5
+    assert not any(references)
 
 
 @linux_only
 def test_calls_leak_nothing():
     run_isolated(call_many_times, 100_000 if THOROUGH else 500)
+
+
+def tune_a_parameter(rounds):
+    y, deltas = np.ones(3), itertools.count(1.0)
+    calls = [lambda: fl.huber(y, y, delta=next(deltas))]
+    before = footprint(calls, 1000)
+    assert (footprint(calls, rounds) - before)[0] < rounds
+
+
+@linux_only
+def test_new_parameters_leak_nothing_into_the_caches():
+    run_isolated(tune_a_parameter, 10_000)
