@@ -55,6 +55,13 @@ class Plan:
     def derivatives(self) -> Kernel | None:
         return None if self.definition.finish else self.kernels[0].differentiated()
 
+    @functools.cached_property
+    def parts(self) -> "tuple[Plan, ...]":
+        """For each kernel, the plan of its mean alone."""
+        definition = Definition(self.definition.choose, self.definition.truth)
+        plain = self.labelling == Labelling()
+        return tuple(replace(self, definition=definition, kernels=(kernel,), plain=plain) for kernel in self.kernels)
+
 
 def _cap(eps: float) -> float:
     if eps >= 1:
@@ -74,7 +81,11 @@ def _tweedie(power: float, from_log: bool) -> Kernel:
         return kernels.LOG_GAMMA if from_log else kernels.GAMMA
     if power == 0:
         return kernels.LOG_NORMAL if from_log else kernels.SQUARED_ERROR
-    kernel = (kernels.LOG_TWEEDIE if from_log else kernels.TWEEDIE).given(a=2 - power, b=1 - power)
+    if power == 1.5:
+        kernel = kernels.LOG_TWEEDIE_HALFWAY if from_log else kernels.TWEEDIE_HALFWAY
+    else:
+        kernel = kernels.LOG_TWEEDIE if from_log else kernels.TWEEDIE
+    kernel = kernel.given(a=2 - power, b=1 - power)
     if 1 < power < 2:
         return kernel
     truth = domains.FINITE if power < 0 else domains.POSITIVE

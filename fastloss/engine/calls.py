@@ -8,7 +8,7 @@ from fastloss.backends.selection import current
 from fastloss.catalogue.definitions import Plan
 from fastloss.engine.faults import NAN_POLICIES, check_nan_policy
 from fastloss.engine.outputs import quick_write, write
-from fastloss.engine.reductions import is_in_range, reduce
+from fastloss.engine.reductions import is_in_range, quick_score, reduce
 from fastloss.inputs.columns import Array, Column
 from fastloss.inputs.containers import as_columns
 from fastloss.inputs.jobs import Feature
@@ -24,6 +24,8 @@ def compute(
         value = current().quick_total(plan, y_true, y_pred, sample_weight, reduction == "mean", nan_policy == "omit")
         if value is not None and (plan.definition.degree is None or is_in_range(value * value)):
             return value
+        if len(plan.kernels) > 1 and (value := quick_score(plan, y_true, y_pred, sample_weight)) is not None:
+            return value
     check_nan_policy(nan_policy)
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
@@ -32,7 +34,11 @@ def compute(
         if outputs:
             return outputs[0]
     truth, prediction, weights = as_columns(y_true, y_pred, sample_weight)
-    if total and plan.plain and (arrays := _unwrapped((y_true, y_pred, sample_weight), truth, prediction, weights)):
+    if (
+        total
+        and plan.parts[0].plain
+        and (arrays := _unwrapped((y_true, y_pred, sample_weight), truth, prediction, weights))
+    ):
         return compute(plan, arrays[0], arrays[1], arrays[2], reduction, axis, nan_policy, out)
     job = pair_columns(plan, truth, prediction, weights)
     if reduction != "none":

@@ -19,8 +19,26 @@ from fastloss.inputs.jobs import Feature, Job, split
 from fastloss.inputs.pairing import reweighted
 
 _CELLS = 1 << 16  # of a result, computed at a time
+_CACHED = 1 << 16  # elements
 _AROUND_CENTRE = (Feature(kernels.SQUARED_ERROR, 0, 2), Feature(kernels.RESIDUAL, 0, 2))
 Axes = tuple[int, ...]
+
+
+def quick_score(plan: Plan, y: Any, p: Any, w: Any) -> float | None:
+    """While the arrays stay in cache, a quick total for each of a score's means costs less than one job for all."""
+    if type(y) is not np.ndarray or y.ndim != 1 or y.size > _CACHED or not plan.definition.finish:
+        return None
+    mean_of = current().quick_total
+    means: list[Any] = [mean_of(part, y, p, w, True, False) for part in plan.parts]
+    if None in means:
+        return None
+    if plan.definition.centred:
+        centre = means[1]
+        means[1] = mean_of(plan.parts[0], y, np.full(y.shape, centre, np.result_type(y, p, np.float32)), w, True, False)
+        if means[1] is None or means[1] <= 1e-4 * centre * centre + 1e-200:  # the centre's rounding would show
+            return None
+    with np.errstate(all="ignore"):
+        return float(plan.definition.finish(*means))
 
 
 def reduce(plan: Plan, job: Job, mean: bool, axis: Any, nan_policy: str, out: Array | None) -> Any:

@@ -22,6 +22,13 @@ def test_ordinary_values(case, dtype):
         ordinary(case, length, dtype).check(case)
 
 
+@each(MAIN_CASES)
+@each_precision
+def test_weights_over_several_blocks(case, dtype):
+    sample, weights = ordinary(case, LENGTHS[-1], dtype), some_weights(LENGTHS[-1], dtype)
+    sample.check_reduced(case(sample.y, sample.p, sample_weight=weights), weights)
+
+
 @each(ELEMENT_CASES)
 @each_precision
 def test_extreme_elements(case, dtype):

@@ -145,3 +145,12 @@ def test_each_column_of_a_score_has_its_own_scale():
     assert_close(fl.rmse(y, p, axis=0), scales * 0.5**0.5, 1e-13)
     assert_close(fl.r2(y, p, axis=0), [0.5] * 3, 1e-13)
     assert fl.rmse(y, y) == 0
+
+
+@each_precision
+@pytest.mark.parametrize("level", [0, 30, 95, 110, 1e4])
+def test_r2_of_a_truth_at_any_level(dtype, level):
+    y, p = (np.random.default_rng(5).normal(size=(2, 200)) * [[1], [0.7]]).astype(dtype)
+    y += level
+    expected = oracle.exact_score(oracle.r2, y, y + p, np.ones(200))
+    assert_close(fl.r2(y, y + p), expected, REDUCED_BOUND[dtype])
