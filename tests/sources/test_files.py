@@ -152,6 +152,13 @@ def test_list_column(name, tmp_path):
     assert row["value"] == pytest.approx(1.5 * math.log(2))
 
 
+@pytest.mark.parametrize("full", [1, 1_000_000], ids=["full dictionary", "small dictionary"])
+def test_keys_of_a_long_parquet_file(full, tmp_path, monkeypatch):
+    monkeypatch.setattr("fastloss.sources.files.parquet._FEW_ROWS", 10)
+    monkeypatch.setattr("fastloss.sources.files.parquet._FULL_DICTIONARY_BYTES", full)
+    assert_matches(fl.evaluate(write(clicks(), tmp_path, "groups.parquet"), LOSSES, **ROLES).to_dicts(), clicks())
+
+
 @pytest.mark.parametrize("pattern", ["", "*", "day*/*", "**/*.*"])
 def test_folders_and_globs(pattern, tmp_path):
     table = pa.table(clicks())

@@ -39,7 +39,7 @@ def read_header(start: bytearray, request: Request) -> Header:
     lines = [match[0] for match in islice(_LINE.finditer(start), skipped + 2 * _LINES_SEARCHED)]
     text = [line.decode("utf-8-sig", errors="replace") for line in lines]
     wanted = {_fold(column) for column in job.columns}
-    needed = wanted - {_fold(key) for key in request.file.partition()}
+    needed = wanted - {_fold(key) for key in request.file.partition}
 
     best, best_rank = None, (0, 0)
     for first in range(skipped, min(len(lines), skipped + _LINES_SEARCHED)):

@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -26,12 +27,12 @@ class File:
 
     path: Path
 
-    @property
+    @cached_property
     def codec(self) -> str | None:
         """The compression of the file as a whole."""
         return _CODECS.get(self.path.suffix.lower())
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         """The suffix that tells the format: ".csv" for "a.CSV.gz"."""
         return Path(self.path.stem if self.codec else self.path).suffix.lower()
@@ -46,9 +47,10 @@ class File:
             start = file.read(8)
         return next((name for signature, name in _SIGNATURES.items() if start.startswith(signature)), "csv")
 
+    @cached_property
     def partition(self) -> dict[str, str | None]:
         """The Hive partition values in the names of the folders above the file."""
-        pairs = (folder.partition("=") for folder in Path(os.path.abspath(self.path)).parent.parts)
+        pairs = (folder.partition("=") for folder in os.path.abspath(self.path).split(os.sep)[:-1])
         return {unquote(key): None if value == _HIVE_NULL else unquote(value) for key, sign, value in pairs if sign}
 
 
@@ -71,7 +73,7 @@ def _each_once(files: Iterable[File]) -> list[File]:
     chosen: dict[str, File] = {}
     for file in files:
         real = os.path.realpath(file.path)
-        if real not in chosen or len(file.partition()) > len(chosen[real].partition()):
+        if real not in chosen or len(file.partition) > len(chosen[real].partition):
             chosen[real] = file
     return list(chosen.values())
 

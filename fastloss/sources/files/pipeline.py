@@ -6,8 +6,8 @@ the same for any number of threads.
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from importlib import import_module
 
@@ -24,6 +24,7 @@ from fastloss.sources.job import CsvOptions, Job
 from fastloss.sources.progress import progress_bar
 
 _READ_AHEAD_BYTES = 160 << 20
+_WORTH_A_THREAD_BYTES = 1 << 19  # for a smaller part, passing the GIL to and fro costs more than decoding
 
 
 def accumulate_files(
@@ -45,7 +46,7 @@ def accumulate_files(
             if number != current:
                 current, rows, shown = number, 0, 0
             with _blaming(requests[number], part, rows):
-                rows += _update(evaluator, requests[number], part, decoded.result())
+                rows += _update(evaluator, requests[number], part, decoded())
             done = round(part.progress * sizes[number])
             advance(done - shown)
             shown = done
@@ -64,12 +65,13 @@ def _parts(requests: list[Request]) -> Generator[tuple[int, Part], None, None]:
 
 def _decode_ahead(
     parts: Iterator[tuple[int, Part]], pool: Executor, depth: int
-) -> Iterator[tuple[int, Part, Future[pa.Table]]]:
-    waiting: deque[tuple[int, Part, Future[pa.Table]]] = deque()
+) -> Iterator[tuple[int, Part, Callable[[], pa.Table]]]:
+    waiting: deque[tuple[int, Part, Callable[[], pa.Table]]] = deque()
     for number, part in parts:
         while waiting and part.memory + sum(earlier.memory for _, earlier, _ in waiting) > _READ_AHEAD_BYTES:
             yield waiting.popleft()
-        waiting.append((number, part, pool.submit(part.decode)))
+        decoded = part.decode if part.memory < _WORTH_A_THREAD_BYTES else pool.submit(part.decode).result
+        waiting.append((number, part, decoded))
         if len(waiting) > depth:
             yield waiting.popleft()
     while waiting:
@@ -79,7 +81,7 @@ def _decode_ahead(
 def _update(evaluator: Evaluator, request: Request, part: Part, table: pa.Table) -> int:
     job = request.job
     stored = dict(zip(table.column_names, table.columns, strict=True))
-    partition = {name: request.file.partition()[name] for name in job.columns if name not in stored}
+    partition = {name: request.file.partition[name] for name in job.columns if name not in stored}
     columns = stored | {name: _repeated(value, table.num_rows) for name, value in partition.items()}
     # Keys stay as typed, even where the same text is also the truth.
     still_text = {*partition, *(job.text_columns if part.to_numbers else ())} & job.number_columns

@@ -18,6 +18,6 @@ class Request:
 
     def stored_columns(self, names: Collection[str], advice: str = "") -> list[str]:
         """The job's columns that are among a file's `names`. The others must be its partition keys."""
-        keys = [key for key in self.file.partition() if key not in names]
+        keys = [key for key in self.file.partition if key not in names]
         check_columns(self.job.columns, [*names, *keys], str(self.file.path), advice)
         return [column for column in self.job.columns if column not in keys]
