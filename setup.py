@@ -41,11 +41,9 @@ FLAGS = [
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # a loop's formula is known only once inlined
 # GCC's passes that put branches or calls back into branch-free loops.
 GCC_FLAGS = ["-fno-tree-pre", "-fno-thread-jumps", "-fno-tree-sink", "-fno-tree-loop-distribute-patterns"]
-GCC_FLAGS += [
-    "-fschedule-insns",
-    "-fsched-pressure",
-    "-fno-loop-unroll-and-jam",
-]  # interleave the long chains of exp and log
+# These unroll the lanes and interleave their long chains of exp and log.
+GCC_FLAGS += ["-fschedule-insns", "-fsched-pressure", "--param=max-completely-peeled-insns=800"]
+GCC_FLAGS += ["-fno-loop-unroll-and-jam"]
 MSVC_FLAGS = ["/O2", "/fp:precise", "/DCYTHON_INLINE=__forceinline"]
 OPENMP = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]  # the second is Apple's
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}

@@ -26,8 +26,8 @@ class Kernel:
     """How to compute one term for each element or row.
 
     `fused` marks plain arithmetic, which passes NaN on. A `fold` gives a factor, the factor less 1 and an addend, such
-    that the term is abs(log factor) + addend: many terms then share one logarithm.
-    A `residual` formula depends on y - p alone.
+    that the term is abs(log factor) + addend: many terms then share one logarithm. With `hard_labels`, the compiled
+    shortcut and fold are tried on labels of 0 and 1 alone. A `residual` formula depends on y - p alone.
     """
 
     formula: Formula | Stages
@@ -38,6 +38,7 @@ class Kernel:
     derivatives_shortcut: Formula | None = None
     fused: bool = False
     fold: Formula | None = None
+    hard_labels: bool = False
     residual: bool = False
     outputs: int = 1
     constants: Mapping[str, float] = field(default_factory=dict)
@@ -122,6 +123,17 @@ LOG_TWEEDIE = Kernel(
     deviances.log_tweedie_shortcut,
     deviances.log_tweedie_derivatives_shortcut,
 )
+TWEEDIE_HALFWAY = replace(
+    TWEEDIE,
+    formula=deviances.tweedie_halfway,
+    shortcut=None,
+    derivatives_shortcut=deviances.tweedie_halfway_derivatives_shortcut,
+)
+LOG_TWEEDIE_HALFWAY = replace(
+    LOG_TWEEDIE,
+    shortcut=deviances.log_tweedie_halfway_shortcut,
+    derivatives_shortcut=deviances.log_tweedie_halfway_derivatives_shortcut,
+)
 
 HINGE = Kernel(binary.hinge, domains.SIGNED_LABEL, derivatives=binary.hinge_derivatives, fused=True)
 SQUARED_HINGE = Kernel(
@@ -135,6 +147,7 @@ LOG_LOSS = Kernel(
     binary.log_loss_derivatives,
     binary.log_loss_shortcut,
     fold=binary.log_loss_factor,
+    hard_labels=True,
 )
 LOGISTIC = Kernel(
     binary.logistic, domains.SOFT_LABEL, derivatives=binary.logistic_derivatives, fold=binary.logistic_factor

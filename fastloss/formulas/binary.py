@@ -59,7 +59,7 @@ def log_loss_shortcut(y: Real, p: Real, cap: Real, pos_weight: Real) -> Real:
 
 
 def log_loss_factor(y: Real, p: Real, eps: Real) -> Parts:
-    return maximum(where(y == 1, p, where(y == 0, 1 - p, NAN)), eps), -absolute(y - p), 0, 0
+    return maximum(absolute((1 - y) - p), eps), -absolute(y - p), 0, 0
 
 
 def log_loss(y: Real, p: Real, cap: Real, pos_weight: Real, keep: Real, spread: Real) -> Real:

@@ -13,10 +13,13 @@ from fastloss.formulas.primitives import (
     exp,
     exp_product,
     expm1,
+    in_float64,
     log,
     log_ratio,
     maximum,
+    sqrt,
     times,
+    unless_amplified,
     where,
 )
 from fastloss.formulas.regression import squared_error
@@ -28,7 +31,7 @@ def in_range(exponent: Real, value: Real) -> Real:
 
 
 def finite_or(value: Real, otherwise: Real) -> Real:
-    return where(absolute(value) < INF, value, otherwise)
+    return where(absolute(value) < INF, value, in_float64(otherwise))
 
 
 def log_normal(y: Real, z: Real) -> Real:
@@ -93,9 +96,16 @@ def tweedie_in_range(y: Real, p: Real, z: Real, a: Real, b: Real) -> Real:
     near_two = absolute(a) < absolute(b)
     inner = where(near_two, a, b)
     outer = where(near_two, b, a)
-    growth = where(near_two, p, y) * expm1(inner * log_ratio(y, p)) * (1 / inner)
+    exponent = inner * log_ratio(y, p)
+    growth = where(near_two, p, y) * unless_amplified(exponent, expm1(exponent)) * (1 / inner)
     bracket = where(y > 0, (growth - (y - p)) * (1 / outer), p * (1 / a) - y * (1 / b))
     return in_range(maximum(absolute(b * z), absolute(z)), 2 * exp_product(b, z) * maximum(bracket, 0))
+
+
+def gradual_exp(x: Real) -> Real:
+    """exp(x), also where that is subnormal."""
+    root = exp(0.5 * x)
+    return root * root
 
 
 def rise(low: Real, high: Real, t: Real) -> Real:
@@ -106,9 +116,9 @@ def rise(low: Real, high: Real, t: Real) -> Real:
 def tweedie_extreme(y: Real, z: Real, t: Real, a: Real, b: Real) -> Real:
     """From y^a, y p^b and p^a, which may be in range where p^b is not. t is log(y / p)."""
     root = exp(0.25 * b * z)
-    truth = exp(a * log(y))
+    truth = gradual_exp(a * log(y))
     cross = y * root * root * root * root
-    mean = exp(a * z)
+    mean = gradual_exp(a * z)
     growth = where(absolute(a) < absolute(b), rise(mean, truth, a * t) / a, rise(cross, truth, b * t) / b)
     positive = (growth - rise(mean, cross, t)) / where(absolute(a) < absolute(b), b, a)
     half = where(y > 0, positive, mean / a - where(y == 0, 0, cross / b))
@@ -129,6 +139,31 @@ def log_tweedie_shortcut(y: Real, z: Real, a: Real, b: Real) -> Real:
 
 def log_tweedie(y: Real, z: Real, a: Real, b: Real) -> Real:
     return finite_or(log_tweedie_shortcut(y, z, a, b), tweedie_extreme(y, z, log(y) - z, a, b))
+
+
+def tweedie_halfway(y: Real, p: Real) -> Real:
+    """For power 1.5 the deviance is 4 (√y - √p)² / √p."""
+    root = sqrt(absolute(p))  # not -0
+    gap = (y - p) / (sqrt(y) + root)
+    return where(y == p, 0, where(p == INF, INF, 4 * gap * (gap / root)))
+
+
+def tweedie_halfway_derivatives_shortcut(y: Real, p: Real) -> Pair:
+    inverse = 1 / p
+    scale = where((p > 1e-100) & (p < 1e100), sqrt(inverse) * inverse, NAN)
+    return 2 * scale * (p - y), scale * (2 * y - (p - y)) * inverse
+
+
+def log_tweedie_halfway_shortcut(y: Real, z: Real) -> Real:
+    root = exp(0.5 * z)
+    gap = sqrt(y) - root
+    return in_range(z, 4 * gap * (gap / root))
+
+
+def log_tweedie_halfway_derivatives_shortcut(y: Real, z: Real) -> Pair:
+    root = exp(0.5 * z)
+    ratio = y / root
+    return in_range(z, 2 * (root - ratio)), root + ratio
 
 
 def power_difference(first: Real, second: Real, exponent: Real, z: Real) -> Real:

@@ -1,24 +1,12 @@
-# The loops over elements. Each is inlined into one stamp per formula and precision, where `formula`, `mode`, `check`
-# and `outputs` are constants. A loop does not stop at a bad value: it only sees to it that the total is not finite.
-
-cdef enum:  # The constants begin with the two domains. The formulas' own follow, in the order of loops.CONSTANTS.
-    LOWEST_TRUTH
-    HIGHEST_TRUTH
-    LOWEST_PREDICTION
-    HIGHEST_PREDICTION
-    ROW_WIDTH
-    MOST_CONSTANTS = 24
-
-cdef enum Check:
-    UNCHECKED  # The formula itself turns every bad value into NaN or inf.
-    RANGE
-    LABELS  # As RANGE, and the truth is a whole number from -1 to 1.
+# The loops over elements. Each is inlined into one stamp per formula and precision, where all the arguments
+# but the operands are constants. A loop does not stop at a bad value: it only sees to it that the total is not finite.
 
 cdef enum Mode:
-    PLAIN
-    WEIGHTED
-    OMITTING  # Leaves out missing values, and whatever has no weight.
-    STORING  # As WEIGHTED, and keeps the terms.
+    PLAIN = 0
+    WEIGHTED = 1
+    OMITTING = 2
+    WEIGHTED_OMITTING = 3
+    STORING = 5  # Weighted, and keeps the terms.
 
 cdef struct Operands:
     Py_ssize_t count  # A multiple of LANES.
@@ -55,27 +43,21 @@ cdef inline void copy_constants(const Operands* operands, real* constants) noexc
     memcpy(constants, operands.constants, MOST_CONSTANTS * sizeof(real))
 
 
-cdef inline bint is_inside(real y, real p, const real* c, Check check) noexcept nogil:
-    """False for NaN."""
-    cdef bint inside = (y >= c[LOWEST_TRUTH]) & (y <= c[HIGHEST_TRUTH])
-    inside &= (p >= c[LOWEST_PREDICTION]) & (p <= c[HIGHEST_PREDICTION])
-    return check == UNCHECKED or (inside & (y * y == absolute(y)) if check == LABELS else inside)
-
-
-cdef inline bint is_outside(real y, real p, const real* c, Check check) noexcept nogil:
-    """False for NaN."""
-    cdef bint outside = (y < c[LOWEST_TRUTH]) | (y > c[HIGHEST_TRUTH])
-    outside |= (p < c[LOWEST_PREDICTION]) | (p > c[HIGHEST_PREDICTION])
-    return outside | (y * y < absolute(y)) if check == LABELS else outside
-
-
-cdef inline bint is_bad_weight(real w) noexcept nogil:
-    return (w < 0) | (w == <real>INFINITY)
+cdef inline Sums summary(double* total, double* weight, real* omitted, real* faults, Py_ssize_t count, Mode mode) noexcept nogil:
+    cdef double wide_omitted[LANES]
+    cdef double left_out = 0
+    cdef Py_ssize_t j
+    for j in range(LANES):
+        total[j] += poison(faults[j])
+        wide_omitted[j] = omitted[j]
+    if <int>mode & <int>OMITTING:
+        left_out = sum_of_lanes(wide_omitted)
+    return Sums(sum_of_lanes(total), sum_of_lanes(weight) if <int>mode & <int>WEIGHTED else count - left_out, left_out)
 
 
 cdef inline Sums sweep(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, Mode mode, Check check, int outputs,
+    const Operands* operands, Mode mode, Check truth_check, Check prediction_check, int outputs,
 ) noexcept nogil:
     """The sum of the terms, which is what a total needs and tells any other caller whether all is well."""
     cdef const real* truth = <const real*>operands.truth
@@ -83,41 +65,37 @@ cdef inline Sums sweep(
     cdef const real* weights = <const real*>operands.weights
     cdef real* first_output = <real*>operands.outputs[0]
     cdef real* second_output = <real*>operands.outputs[1]
+    cdef bint weighted = <int>mode & <int>WEIGHTED, omitting = <int>mode & <int>OMITTING, absent
     cdef real c[MOST_CONSTANTS]
     cdef real result[4]
-    cdef real[LANES] total, weight, omitted, first, second
-    cdef double[LANES] wide_total, wide_weight, wide_omitted
-    cdef real y = 0, p, w, term
-    cdef bint absent
+    cdef real[LANES] total, weight, omitted, faults, first, second
+    cdef double[LANES] wide_total, wide_weight
+    cdef real y = 0, p, w, term, fault
     cdef Py_ssize_t start = 0, stop, count = operands.count, j
     copy_constants(operands, c)
     for j in range(LANES):
-        wide_total[j] = wide_weight[j] = wide_omitted[j] = omitted[j] = 0
+        wide_total[j] = wide_weight[j] = omitted[j] = faults[j] = 0
     while start < count:
         stop = min(count, start + run_length(y))
         for j in range(LANES):
             total[j] = weight[j] = 0
         while start < stop:
             for j in range(LANES):
-                y, p = truth[start + j], prediction[start + j]
-                w = <real>1 if mode == PLAIN else weights[start + j]
+                y, p, w = truth[start + j], prediction[start + j], weights[start + j] if weighted else <real>1
                 formula(y, p, c, NULL, result)
-                if mode == OMITTING:
-                    absent = (y != y) | (p != p) | (w != w)
-                    term = where(absent, <real>0, w * result[0])
-                    term = where(is_outside(y, p, c, check) | is_bad_weight(w), <real>NAN, term)
-                    total[j] += where(w == 0, <real>0, term)
-                    weight[j] += where(absent, <real>0, w)
+                term = first[j] = w * result[0]
+                if outputs == 2:
+                    second[j] = w * result[1]
+                    term += second[j]
+                fault = pair_fault(y, p, c, truth_check, prediction_check, omitting)
+                if weighted:
+                    fault = or_bits(fault, unless_missing(w, fault_below(w, <real>0)) if omitting else w)
+                faults[j] = or_bits(faults[j], fault)
+                absent = omitting and (y != y) | (p != p) | (w != w)
+                total[j] += where(absent, <real>0, term)
+                weight[j] += where(absent, <real>0, w)
+                if omitting:
                     omitted[j] += where(absent & (w != 0), <real>1, <real>0)
-                elif mode == PLAIN:
-                    total[j] += where(is_inside(y, p, c, check), result[0], <real>NAN)
-                else:
-                    term = first[j] = w * result[0]
-                    if outputs == 2:
-                        second[j] = w * result[1]
-                        term += second[j]
-                    total[j] += where(is_inside(y, p, c, check) & (w >= 0), term, <real>NAN)
-                    weight[j] += w
             if mode == STORING:
                 for j in range(LANES):
                     first_output[start + j] = first[j]
@@ -128,19 +106,12 @@ cdef inline Sums sweep(
         for j in range(LANES):
             wide_total[j] += total[j]
             wide_weight[j] += weight[j]
-    if mode == OMITTING:
-        for j in range(LANES):
-            wide_omitted[j] = omitted[j]
-    return Sums(
-        sum_of_lanes(wide_total),
-        count if mode == PLAIN else sum_of_lanes(wide_weight),
-        sum_of_lanes(wide_omitted) if mode == OMITTING else 0,
-    )
+    return summary(wide_total, wide_weight, omitted, faults, count, mode)
 
 
 cdef inline Sums fold(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, Mode mode, Check check,
+    const Operands* operands, Mode mode, Check truth_check, Check prediction_check,
 ) noexcept nogil:
     """Σ abs(log factor) + addend, by one logarithm for each run: the formula gives factor, factor - 1 and addend.
 
@@ -148,17 +119,16 @@ cdef inline Sums fold(
     """
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
+    cdef bint omitting = mode == OMITTING, absent
     cdef real c[MOST_CONSTANTS]
     cdef real result[4]
-    cdef real[LANES] product, excess, addend, omitted
-    cdef double[LANES] wide_total, wide_omitted
-    cdef real y = 0, p, logarithm
-    cdef bint absent, near_one
-    cdef double left_out = 0
+    cdef real[LANES] product, excess, addend, omitted, faults
+    cdef double total[LANES]
+    cdef real y = 0, p, shift
     cdef Py_ssize_t start = 0, stop, count = operands.count, j
     copy_constants(operands, c)
     for j in range(LANES):
-        wide_total[j] = omitted[j] = 0
+        total[j] = omitted[j] = faults[j] = 0
     while start < count:
         stop = min(count, start + run_length(y))
         for j in range(LANES):
@@ -167,23 +137,17 @@ cdef inline Sums fold(
             for j in range(LANES):
                 y, p = truth[start + j], prediction[start + j]
                 formula(y, p, c, NULL, result)
-                absent = mode == OMITTING and (y != y) | (p != p)
+                faults[j] = or_bits(faults[j], pair_fault(y, p, c, truth_check, prediction_check, omitting))
+                absent = omitting and (y != y) | (p != p)
                 excess[j] = mul_add(where(absent, <real>0, result[1]), product[j], excess[j])
                 product[j] *= where(absent, <real>1, result[0])
-                if mode == OMITTING:
-                    addend[j] += where(is_outside(y, p, c, check), <real>NAN, where(absent, <real>0, result[2]))
+                addend[j] += where(absent, <real>0, result[2])
+                if omitting:
                     omitted[j] += where(absent, <real>1, <real>0)
-                else:
-                    addend[j] += where(is_inside(y, p, c, check), result[2], <real>NAN)
             start += LANES
         for j in range(LANES):
-            near_one = product[j] > <real>0.5
-            y = where(near_one, <real>1 + excess[j], product[j])
-            logarithm = absolute(log_normal(y, <real>0, True, excess[j]))
-            y = where(is_finite(y) & (y >= smallest_normal(y)), addend[j], <real>NAN)
-            wide_total[j] += logarithm + y
-    if mode == OMITTING:
-        for j in range(LANES):
-            wide_omitted[j] = omitted[j]
-        left_out = sum_of_lanes(wide_omitted)
-    return Sums(sum_of_lanes(wide_total), count - left_out, left_out)
+            faults[j] = or_bits(faults[j], fault_below(product[j], smallest_normal(y)))
+            shift = where(product[j] > <real>0.5, <real>1, <real>0)
+            y = where(product[j] > <real>0.5, excess[j], product[j])
+            total[j] += absolute(log_normal(shift, y, <real>0)) + addend[j]
+    return summary(total, total, omitted, faults, count, mode)

@@ -21,7 +21,7 @@ cdef inline bint is_sound(Sums sums) noexcept nogil:
     return is_finite(sums.total) and is_finite(sums.weight)
 
 
-cdef inline Outcome screen_as(const Operands* operands, real* terms, Check check, bint last) noexcept nogil:
+cdef inline Outcome screen_as(const Operands* operands, real* terms, bint whole, bint last) noexcept nogil:
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
     cdef const real* weights = <const real*>operands.weights
@@ -40,7 +40,7 @@ cdef inline Outcome screen_as(const Operands* operands, real* terms, Check check
             absent = (y != y) | (p != p) | (w != w)
             outcome = where(is_finite(term), <real><int>CLEAN, <real>(<int>CLEAN if last else <int>UNSETTLED))
             outcome = where(absent, <real><int>SOME_MISSING, outcome)
-            outcome = where(is_outside(y, p, c, check) | is_bad_weight(w), <real><int>BAD, outcome)
+            outcome = where(is_outside(y, p, c, whole) | is_bad_weight(w), <real><int>BAD, outcome)
             worst[j] = maximum(worst[j], where(w == 0, <real><int>CLEAN, outcome))
             normal[j] = where(w == 0, <real>0, where(absent, <real>NAN, term))
         for j in range(LANES):
@@ -48,9 +48,9 @@ cdef inline Outcome screen_as(const Operands* operands, real* terms, Check check
     return <Outcome><int>peak_of_lanes(worst)
 
 
-cdef Outcome screen(const Operands* operands, real* terms, Check check, bint last) noexcept nogil:
+cdef Outcome screen(const Operands* operands, real* terms, bint whole, bint last) noexcept nogil:
     """Find out why a loop's total was not finite, and bring its terms to normal form. The `last` ones stand."""
-    return screen_as(operands, terms, LABELS, last) if check == LABELS else screen_as(operands, terms, RANGE, last)
+    return screen_as(operands, terms, True, last) if whole else screen_as(operands, terms, False, last)
 
 
 cdef inline bint all_positive(const real* weights, Py_ssize_t count) noexcept nogil:
@@ -89,9 +89,9 @@ cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real
         if sound and (weigh or weights == operands.weights or all_positive(weights, operands.count)):
             return CLEAN
         operands.weights, last = weights, rung == FORMULA and not narrow
-        outcome = screen(&operands, first, feature.recipe.check, last)
+        outcome = screen(&operands, first, feature.recipe.whole_truth, last)
         if feature.recipe.outputs == 2:
-            outcome = <Outcome>max(<int>outcome, <int>screen(&operands, second, feature.recipe.check, last))
+            outcome = <Outcome>max(<int>outcome, <int>screen(&operands, second, feature.recipe.whole_truth, last))
         if outcome != UNSETTLED:
             break
     return outcome

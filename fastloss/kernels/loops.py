@@ -7,8 +7,9 @@ from fastloss.catalogue.kernels import Formula, Kernel, Stages
 
 ELEMENT = ("y", "p", "z")
 STATE = ("first", "second", "s0", "s1", "s2", "s3")
-ROUTES = ("fold", "omitting fold", "plain", "weighted", "omitting", "terms")
+ROUTES = ("fold", "omitting fold", "PLAIN", "OMITTING", "WEIGHTED", "WEIGHTED_OMITTING", "terms")
 STAGES = ("terms", "peaks", "sums", "spread")
+_NO_CHECKS = ("UNCHECKED", "UNCHECKED")
 
 
 class Loop(NamedTuple):
@@ -23,50 +24,51 @@ class Loop(NamedTuple):
         return "_".join((self.formula.__name__, self.template, *self.options))
 
 
-def check_of(kernel: Kernel) -> str:
-    return "LABELS" if kernel.truth.whole else "RANGE"
-
-
 def loops_of(kernel: Kernel) -> dict[str, Loop]:
     """By their place in `ROUTES` or `STAGES`. A shortcut's stages have "shortcut " in front."""
-    loops = _stages(kernel, kernel.formula, check_of(kernel))
+    checks = _check(kernel.truth), _check(kernel.prediction)
+    loops = _stages(kernel.formula, checks, kernel.outputs)
     if kernel.shortcut:
-        # A row's shortcut declines what is not finite by itself.
-        is_open = kernel.by_row and kernel.prediction in (domains.REAL, domains.FINITE)
-        shortcuts = _stages(kernel, kernel.shortcut, "UNCHECKED" if is_open else check_of(kernel))
-        loops |= {f"shortcut {stage}": loop for stage, loop in shortcuts.items()}
+        if kernel.by_row:  # these take labels, or decline what is not finite by themselves
+            checks = "UNCHECKED", "RANGE" if kernel.prediction.sums_to_one else "UNCHECKED"
+        elif kernel.hard_labels:
+            checks = "BINARY", checks[1]
+        loops |= {f"shortcut {stage}": loop for stage, loop in _stages(kernel.shortcut, checks, kernel.outputs).items()}
     if not isinstance(cheapest := kernel.shortcut or kernel.formula, Stages) and kernel.outputs == 1:
-        loops |= _totals(kernel, cheapest)
+        loops |= _totals(kernel, cheapest, checks)
     return loops
 
 
-def _stages(kernel: Kernel, formula: Formula | Stages, check: str) -> dict[str, Loop]:
+def _check(domain: domains.Domain) -> str:
+    """The member of `Check`, in `checks.pxi`."""
+    if domain.whole:
+        return "BINARY" if domain.low == 0 else "SIGNED"
+    return "RANGE" if domain.high < domains.FINITE.high else "FLOOR"
+
+
+def _stages(formula: Formula | Stages, checks: tuple[str, str], outputs: int) -> dict[str, Loop]:
     if not isinstance(formula, Stages):
-        return {"terms": Loop("sweep", formula, ("STORING", check, str(kernel.outputs)))}
+        return {"terms": Loop("sweep", formula, ("STORING", *checks, str(outputs)))}
     loops = {"terms": Loop("finish_rows", formula.finish)}
     if formula.peaks:
-        loops["peaks"] = Loop("reduce_rows", formula.peaks, ("True", check))
+        loops["peaks"] = Loop("reduce_rows", formula.peaks, ("True", *checks))
     if formula.parts:
-        loops["sums"] = Loop("reduce_rows", formula.parts, ("False", "UNCHECKED" if formula.peaks else check))
+        loops["sums"] = Loop("reduce_rows", formula.parts, ("False", *(_NO_CHECKS if formula.peaks else checks)))
     if formula.spread:
         loops["spread"] = Loop("spread_rows", formula.spread)
     return loops
 
 
-def _totals(kernel: Kernel, formula: Formula) -> dict[str, Loop]:
-    check = check_of(kernel)
+def _totals(kernel: Kernel, formula: Formula, checks: tuple[str, str]) -> dict[str, Loop]:
     # A residual is not finite if the truth is not, or if either side is missing.
-    shows_faults = (
-        kernel.fused and kernel.residual and (kernel.truth, kernel.prediction) == (domains.FINITE, domains.REAL)
-    )
+    unbounded = (kernel.truth, kernel.prediction) == (domains.FINITE, domains.REAL)
+    needed = _NO_CHECKS if kernel.fused and kernel.residual and unbounded else checks
     loops = {
-        "plain": Loop("sweep", formula, ("PLAIN", "UNCHECKED" if shows_faults else check, "1")),
-        "weighted": Loop("sweep", formula, ("WEIGHTED", "UNCHECKED" if shows_faults else check, "1")),
-        "omitting": Loop("sweep", formula, ("OMITTING", check, "1")),
+        mode: Loop("sweep", formula, (mode, *(checks if "OMITTING" in mode else needed), "1")) for mode in ROUTES[2:-1]
     }
     if kernel.fold:
-        loops["fold"] = Loop("fold", kernel.fold, ("PLAIN", check))
-        loops["omitting fold"] = Loop("fold", kernel.fold, ("OMITTING", check))
+        loops["fold"] = Loop("fold", kernel.fold, ("PLAIN", *checks))
+        loops["omitting fold"] = Loop("fold", kernel.fold, ("OMITTING", *checks))
     return loops
 
 

@@ -3,6 +3,7 @@
 include "platform.pxi"
 include "primitives.pxi"
 include "vector_math.pxi"
+include "checks.pxi"
 
 # The loops around a formula, and the file in which the build stamps them for each one.
 include "element_loops.pxi"

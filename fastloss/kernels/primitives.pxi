@@ -32,6 +32,14 @@ cdef inline real unless_tiny(real x) noexcept nogil:
     return where(absolute(x) > <real>1e-25, x, <real>NAN) if real is float else x
 
 
+cdef inline real unless_amplified(real gain, real x) noexcept nogil:
+    return where(gain < <real>5, x, <real>NAN) if real is float else x
+
+
+cdef inline real in_float64(real x) noexcept nogil:
+    return <real>NAN if real is float else x
+
+
 cdef inline real mul_add(real a, real b, real c) noexcept nogil:
     """The only fused multiplication: the compiler's own would make r·r - q·q differ from 0 for r = q."""
     if not HAS_FMA:

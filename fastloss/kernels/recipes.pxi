@@ -1,13 +1,14 @@
 # A kernel of the catalogue, as addresses of loops and arrays of constants. Index 0 is for float64 and 1 for float32.
 
-from fastloss.kernels.loops import CONSTANTS, ROUTES, STAGES, check_of, loops_of
+from fastloss.kernels.loops import CONSTANTS, ROUTES, STAGES, loops_of
 
 cdef enum Route:  # The ways to total a tile of elements, cheapest first. They match loops.ROUTES.
     BY_FOLD
     BY_OMITTING_FOLD
     BY_PLAIN_SUM
-    BY_WEIGHTED_SUM
     BY_OMITTING_SUM
+    BY_WEIGHTED_SUM
+    BY_WEIGHTED_OMITTING_SUM
     BY_FULL_FORMULA
     NO_ROUTE
 
@@ -28,9 +29,9 @@ cdef struct Recipe:
     Loop stages[2][2][<int>STAGE_COUNT]  # By precision, then for the shortcut and the formula.
     double constants[MOST_CONSTANTS]
     float narrow_constants[MOST_CONSTANTS]
-    Check check
     int outputs
-    bint can_narrow, by_row, labelled, cheap, truth_sums_to_one, prediction_sums_to_one
+    bint can_narrow, by_row, labelled, cheap
+    bint whole_truth, truth_sums_to_one, prediction_sums_to_one
 
 
 cdef class CachedRecipe:
@@ -77,7 +78,7 @@ cdef CachedRecipe prepare(kernel):
         recipe.can_narrow &= value == 0 or value == INFINITY or 1e-30 < absolute(value) < 1e30
     set_domain(recipe, LOWEST_TRUTH, kernel.truth.low, kernel.truth.high)
     set_domain(recipe, LOWEST_PREDICTION, kernel.prediction.low, kernel.prediction.high)
-    recipe.check = LABELS if check_of(kernel) == "LABELS" else RANGE
+    recipe.whole_truth = kernel.truth.whole
     recipe.outputs, recipe.by_row, recipe.cheap = kernel.outputs, kernel.by_row, kernel.fused
     recipe.labelled = getattr(kernel.shortcut, "labelled", False)
     recipe.truth_sums_to_one, recipe.prediction_sums_to_one = kernel.truth.sums_to_one, kernel.prediction.sums_to_one
@@ -86,9 +87,9 @@ cdef CachedRecipe prepare(kernel):
 
 cdef void set_domain(Recipe* recipe, int at, double low, double high) noexcept:
     """Float32 rounds its ends inwards."""
-    recipe.constants[at], recipe.constants[at + 1] = low, high
+    recipe.constants[at], recipe.constants[at + HIGHEST] = low, high
     recipe.narrow_constants[at] = nextafterf(<float>low, INFINITY) if <float>low < low else <float>low
-    recipe.narrow_constants[at + 1] = nextafterf(<float>high, -INFINITY) if <float>high > high else <float>high
+    recipe.narrow_constants[at + HIGHEST] = nextafterf(<float>high, -INFINITY) if <float>high > high else <float>high
 
 
 cdef inline const real* constants_of(const Recipe* recipe, real precision) noexcept nogil:

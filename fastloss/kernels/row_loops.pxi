@@ -36,10 +36,18 @@ cdef inline real combine(bint peaks, real so_far, real part) noexcept nogil:
     return maximum(so_far, part) if peaks else so_far + part
 
 
+cdef inline real row_fault(real y, real p, const real* c, Check truth_check, Check prediction_check) noexcept nogil:
+    """Exact, since a row has no slower loop to turn to: adding 0 mends -0, and a score may be infinite."""
+    cdef real fault = fault_of(y + <real>0, c + LOWEST_TRUTH, truth_check)
+    if prediction_check == FLOOR:
+        return or_bits(fault, where(p >= c[LOWEST_PREDICTION], <real>0, <real>-1))
+    return or_bits(fault, fault_of(p + <real>0, c + LOWEST_PREDICTION, prediction_check))
+
+
 cdef inline void reduce_block(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
     const real* truth, const real* prediction, const real* c, real[LANES]* state, real[LANES]* lanes,
-    bint along_row, bint peaks, Check check, int outputs, real first_lane,
+    bint along_row, bint peaks, Check truth_check, Check prediction_check, int outputs, real first_lane,
 ) noexcept nogil:
     cdef real result[PARTS]
     cdef real nothing = <real>-INFINITY if peaks else <real>0
@@ -55,7 +63,9 @@ cdef inline void reduce_block(
             lanes[2][j] = combine(peaks, lanes[2][j], where(skipped, nothing, result[2]))
         if outputs > 3:
             lanes[3][j] = combine(peaks, lanes[3][j], where(skipped, nothing, result[3]))
-        lanes[FLAW][j] = where(is_inside(truth[j], prediction[j], c, check), lanes[FLAW][j], <real>NAN)
+        lanes[FLAW][j] = or_bits(
+            lanes[FLAW][j], row_fault(truth[j], prediction[j], c, truth_check, prediction_check)
+        )
 
 
 cdef inline real peak_of_lanes(real* lanes) noexcept nogil:
@@ -69,7 +79,7 @@ cdef inline real peak_of_lanes(real* lanes) noexcept nogil:
 
 cdef inline void reduce_in_direction(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, bint along_row, bint peaks, Check check, int outputs,
+    const Operands* operands, bint along_row, bint peaks, Check truth_check, Check prediction_check, int outputs,
 ) noexcept nogil:
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
@@ -94,24 +104,25 @@ cdef inline void reduce_in_direction(
                 lanes[k][j] = nothing
         while start + LANES <= stop:
             reduce_block(
-                formula, truth + start, prediction + start, c, state, lanes, along_row, peaks, check, outputs, <real>0
+                formula, truth + start, prediction + start, c, state, lanes,
+                along_row, peaks, truth_check, prediction_check, outputs, <real>0,
             )
             start += LANES
         if along_row and start < stop:  # The last block steps back over classes that are done, and skips them.
             reduce_block(
-                formula, truth + stop - LANES, prediction + stop - LANES, c, state, lanes, True, peaks, check, outputs,
-                <real>(start + LANES - stop),
+                formula, truth + stop - LANES, prediction + stop - LANES, c, state, lanes,
+                True, peaks, truth_check, prediction_check, outputs, <real>(start + LANES - stop),
             )
             start = stop
         for k in range(outputs):
             for j in range(LANES):
                 wide[k][j] = combine(peaks, wide[k][j], <double>lanes[k][j])
     for j in range(LANES):
-        wide[FLAW][j] = lanes[FLAW][j]
+        wide[FLAW][j] = poison(lanes[FLAW][j])
     if along_row:
         for k in range(outputs):
             results[k * LANES] = peak_of_lanes(wide[k]) if peaks else sum_of_lanes(wide[k])
-        if check != UNCHECKED:
+        if prediction_check != UNCHECKED:
             results[FLAW * LANES] += sum_of_lanes(wide[FLAW])
     else:
         for k in range(outputs):
@@ -123,13 +134,13 @@ cdef inline void reduce_in_direction(
 
 cdef inline Sums reduce_rows(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, bint peaks, Check check, int outputs,
+    const Operands* operands, bint peaks, Check truth_check, Check prediction_check, int outputs,
 ) noexcept nogil:
     """The maxima or the sums of the formula's parts."""
     if operands.along_row:
-        reduce_in_direction(formula, operands, True, peaks, check, outputs)
+        reduce_in_direction(formula, operands, True, peaks, truth_check, prediction_check, outputs)
     else:
-        reduce_in_direction(formula, operands, False, peaks, check, outputs)
+        reduce_in_direction(formula, operands, False, peaks, truth_check, prediction_check, outputs)
     return Sums(0, 0, 0)
 
 

@@ -118,17 +118,17 @@ cdef void reduce_short_rows(Band* band, Loop loop, Py_ssize_t parts, double* res
 
 
 cdef inline void inspection(real y, real p, const real* c, const real* known, real* result) noexcept nogil:
-    result[OUTSIDE_COUNT] = where(is_outside(y, p, c, RANGE), <real>1, <real>0)
+    result[OUTSIDE_COUNT] = where(is_outside(y, p, c, False), <real>1, <real>0)
     result[TRUTH_SUM], result[PREDICTION_SUM] = y, p
     result[MISSING_COUNT] = where((y != y) | (p != p), <real>1, <real>0)
 
 
 cdef Sums inspect_narrow(const Operands* operands) noexcept nogil:
-    return reduce_rows[float](inspection[float], operands, False, UNCHECKED, PARTS)
+    return reduce_rows[float](inspection[float], operands, False, UNCHECKED, UNCHECKED, PARTS)
 
 
 cdef Sums inspect_wide(const Operands* operands) noexcept nogil:
-    return reduce_rows[double](inspection[double], operands, False, UNCHECKED, PARTS)
+    return reduce_rows[double](inspection[double], operands, False, UNCHECKED, UNCHECKED, PARTS)
 
 
 cdef Outcome screen_rows(Band* band, bint last, real precision) noexcept nogil:
@@ -263,6 +263,7 @@ cdef Outcome row_terms(
     band.worker, band.recipe, band.weights = worker, &feature.recipe, band_weights
     band.truth, band.prediction = task.columns + feature.truth, task.columns + feature.prediction
     band.width = band.prediction.width
+    narrow &= not (output_count and band.truth.width)  # The sum of the other labels would cancel.
     band.operands.along_row = band.width > SHORT_ROW
     if not band.truth.width:
         labels, band.labels = tile_column(worker, feature.truth, <double>0), band_labels

@@ -26,9 +26,9 @@ cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) n
             if route == NO_ROUTE:
                 return False
             loop = task.features[at].recipe.routes[narrow][route]
-            if not loop or route == BY_WEIGHTED_SUM and not weighted:
+            if not loop or BY_WEIGHTED_SUM <= route < BY_FULL_FORMULA and not weighted:
                 continue
-            if route >= BY_OMITTING_SUM and worker.count > TILE:
+            if route == BY_FULL_FORMULA and worker.count > TILE:
                 return False
             found = loop(&operands)
             if narrow and left_range():
@@ -73,7 +73,7 @@ cdef void total_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, double* o
             totalled = total_by_routes(worker, tile_sums, <float>0)
         else:
             totalled = total_by_routes(worker, tile_sums, <double>0)
-        worker.smooth = totalled and worker.routes[0] < <int>BY_OMITTING_SUM
+        worker.smooth = totalled and worker.routes[0] < <int>BY_FULL_FORMULA
         if not totalled:
             if count > TILE:
                 continue

@@ -27,6 +27,10 @@ cdef inline real subtract_bits(real a, real b) noexcept nogil:
     return from_bits(bits(a) - bits(b), a)
 
 
+cdef inline real or_bits(real a, real b) noexcept nogil:
+    return from_bits(bits(a) | bits(b), a)
+
+
 cdef inline real fraction_bits(real x) noexcept nogil:
     return from_bits(bits(x) & (bits(smallest_normal(x)) - 1), x)
 
@@ -84,9 +88,13 @@ cdef inline real growth_rate(real r) noexcept nogil:
         return mul_add(mul_add(odd, r, even), r, <real>1)
 
 
-cdef inline real exp_in_range(real x) noexcept nogil:
-    cdef real octave = nearest_octave(x), r = less_octaves(x, octave - rounder(x))
+cdef inline real exp_of_parts(real octave, real r) noexcept nogil:
     return scaled(mul_add(growth_rate(r), r, <real>1), octave)
+
+
+cdef inline real exp_in_range(real x) noexcept nogil:
+    cdef real octave = nearest_octave(x)
+    return exp_of_parts(octave, less_octaves(x, octave - rounder(x)))
 
 
 cdef inline real unless_overflowing(real x, real value) noexcept nogil:
@@ -109,8 +117,12 @@ cdef inline real exp(real x) noexcept nogil:
 
 
 cdef inline real exp_product(real a, real b) noexcept nogil:
+    cdef real octave, n, r
     if real is float:
-        return where(absolute(a * b) < <real>8, exp_in_range(a * b), <real>NAN)
+        octave = nearest_octave(a * b)
+        n = octave - rounder(a)
+        r = mul_add(n, <real>2.1219444005469057e-4, mul_add(a, b, n * <real>-0.693359375))
+        return unless_amplified(absolute(a * b), exp_of_parts(octave, r))
     else:
         return exp(a * b)
 
@@ -124,7 +136,7 @@ cdef inline real exp_difference(real a, real b) noexcept nogil:
         octave = nearest_octave(a - b)
         n = octave - rounder(a)
         r = (a - mul_add(n, <real>0.693359375, coarse)) + mul_add(n, <real>2.1219444005469057e-4, fine)
-        return saturated((a - b) + <real>0 * fine, scaled(mul_add(growth_rate(r), r, <real>1), octave))
+        return saturated((a - b) + <real>0 * fine, exp_of_parts(octave, r))
     else:
         return exp(a - b)
 
@@ -163,13 +175,12 @@ cdef inline real octaves_gained(real x) noexcept nogil:
     return <real>0 if real is float else where(x < DBL_MIN, <real>54, <real>0)
 
 
-cdef inline real log_normal(real x, real extra_octaves, bint excess_known, real excess) noexcept nogil:
-    """log(x·2^-extra_octaves) for a normal x. `excess` is x - 1 before x was rounded."""
-    cdef real root = <real>0.7071067811865476, moved = add_bits(x, subtract_bits(<real>1, root))
+cdef inline real log_normal(real shift, real x, real extra_octaves) noexcept nogil:
+    """log((shift + x)·2^-extra_octaves) for a shift of 0 or 1 and a normal sum, whose rounding does not show."""
+    cdef real moved = add_bits(shift + x, subtract_bits(<real>1, <real>0.7071067811865476))
     cdef real octaves = exponent_bits(moved, <real>(127 if real is float else 1023) + extra_octaves)
-    cdef real f = add_bits(fraction_bits(moved), root) - <real>1
-    if excess_known:
-        f = where(octaves == 0, excess, f)
+    cdef real step = subtract_bits(from_bits(bits(moved) & bits(<real>INFINITY), x), <real>1)
+    cdef real f = subtract_bits(x, step) + mul_add(subtract_bits(<real>2, step), <real>0.5 * shift, <real>-1)
     return log_of_parts(octaves, f / mul_add(<real>0.5, f, <real>1))
 
 
@@ -181,17 +192,17 @@ cdef inline real log_at_the_ends(real x, real value) noexcept nogil:
 
 cdef inline real log(real x) noexcept nogil:
     """Within 2.5 ULP, for x of 0 or more."""
-    return log_at_the_ends(x, log_normal(made_normal(x), octaves_gained(x), False, x))
+    return log_at_the_ends(x, log_normal(<real>-0.0, made_normal(x), octaves_gained(x)))
 
 
 cdef inline real log1p(real x) noexcept nogil:
     """Within 4 ULP, for x of -1 or more."""
-    return log_at_the_ends(<real>1 + x, log_normal(<real>1 + x, <real>0, True, x))
+    return log_at_the_ends(<real>1 + x, log_normal(<real>1, x, <real>0))
 
 
 cdef inline real log_shifted(real shift, real x) noexcept nogil:
-    cdef real total = shift + x
-    return log_at_the_ends(total, log_normal(made_normal(total), octaves_gained(total), True, x + (shift - <real>1)))
+    cdef real total = shift + x, normal = x if real is float else where(total < DBL_MIN, made_normal(total), x)
+    return log_at_the_ends(total, log_normal(shift, normal, octaves_gained(total)))
 
 
 cdef inline real log_ratio(real a, real b) noexcept nogil:
