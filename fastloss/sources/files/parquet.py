@@ -35,7 +35,7 @@ def parts(request: Request) -> Iterator[Part]:
     if text and metadata.num_rows > _FEW_ROWS:
         text = _with_small_dictionaries(open_file, text)
     open_file = partial(open_file, read_dictionary=text)
-    row_bytes = sum(_row_bytes(open_file, schema.field(name)) for name in columns)
+    row_bytes = sum(8 if name in text else _row_bytes(open_file, schema.field(name)) for name in columns)
 
     for groups, rows in _runs_of_row_groups(metadata, PART_BYTES // max(1, row_bytes)):
         memory = rows * row_bytes
@@ -74,11 +74,11 @@ def _row_bytes(open_file: Callable[[], Any], field: pa.Field) -> int:
 
     The footer has sizes for each column, but where it is damaged, asking PyArrow for them aborts the process.
     """
-    if pa.types.is_nested(field.type):
+    if not (pa.types.is_primitive(field.type) or pa.types.is_dictionary(field.type) or pa.types.is_null(field.type)):
         with open_file() as file:
             for batch in file.iter_batches(_ROWS_SAMPLED, columns=[field.name], use_threads=False):
                 if present := batch.num_rows - batch[field.name].null_count:
-                    return int(batch.nbytes // present)
+                    return int(2 * batch.nbytes // present)  # Arrow doubles a buffer as it fills it
     return 8
 
 
