@@ -1,5 +1,7 @@
 """The `fastloss` command."""
 
+import atexit
+import gc
 import sys
 
 from fastloss.extras import require
@@ -13,4 +15,5 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     from fastloss.cli.commands import cli
 
+    atexit.register(gc.freeze)  # spares the exit a search for garbage, which is a tenth of a short run
     cli(prog_name="fastloss")
