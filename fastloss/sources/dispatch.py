@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
@@ -98,7 +99,8 @@ def accumulate(source: Any, job: Job, csv: CsvOptions, *, progress: bool = False
 
 def _paths(source: Any) -> list[str | os.PathLike[str]] | None:
     """The paths that `source` is or holds, as a list or as what `Path.glob` gives. None for any other source."""
-    several = isinstance(source, list | tuple | Set | Iterator) and not hasattr(source, "__arrow_c_stream__")
+    stream = isinstance(source, io.IOBase) or hasattr(source, "__arrow_c_stream__")  # a look would use it up
+    several = isinstance(source, list | tuple | Set | Iterator) and not stream
     paths = []
     for path in source if several else [source]:
         if not isinstance(path, str | os.PathLike):

@@ -1,5 +1,6 @@
 """`evaluate` on tables in memory and on streams."""
 
+import io
 import math
 
 import numpy as np
@@ -135,6 +136,7 @@ def test_losses_per_model():
         ({"source": 3}, TypeError, "cannot evaluate a int"),
         ({"source": {"y": [1.0], "p": [1.0, 2.0]}}, SourceError, "'p': has 2 rows, but 'y' has 1"),
         ({"source": pd.DataFrame([[1, 2, 3]], columns=["y", "p", "p"])}, SourceError, "2 columns named 'p'"),
+        ({"source": io.StringIO("y,p\n1,0\n")}, TypeError, "cannot evaluate a StringIO"),
         ({"source": {"y": 1.0, "p": 1.0}}, SourceError, "'y': must hold a value for each row"),
         ({"source": {"y": pd.Series([1, 2]), "p": pd.Series([1, 2])[::-1]}}, ValueError, "another order"),
         ({"y_pred": np.array([1.0])}, TypeError, "names of columns"),
