@@ -38,12 +38,14 @@ FLAGS = [
     "-fvisibility=hidden",
     "-fno-wrapv",
 ]
-FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # a loop's formula is known only once inlined
+# A loop's formula is known only once inlined.
+FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline, unused))"]
 # GCC's passes that put branches or calls back into branch-free loops.
 GCC_FLAGS = ["-fno-tree-pre", "-fno-thread-jumps", "-fno-tree-sink", "-fno-tree-loop-distribute-patterns"]
 # These unroll the lanes and interleave their long chains of exp and log.
 GCC_FLAGS += ["-fschedule-insns", "-fsched-pressure", "--param=max-completely-peeled-insns=800"]
 GCC_FLAGS += ["-fno-loop-unroll-and-jam"]
+CLANG_FLAGS = ["-mllvm", "-unroll-full-max-count=16"]  # or it unrolls the lanes before it has vectorised them
 MSVC_FLAGS = ["/O2", "/fp:precise", "/DCYTHON_INLINE=__forceinline"]
 OPENMP = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]  # the second is Apple's
 DIRECTIVES = {"language_level": 3, "boundscheck": False, "wraparound": False, "cdivision": True}
@@ -78,7 +80,7 @@ class BuildKernels(build_ext):
         msvc = self.compiler.compiler_type == "msvc"
         if not self.accepts([], [], "#include <stdlib.h>"):
             raise CCompilerError("no C compiler works")
-        flags = MSVC_FLAGS if msvc else FLAGS + GCC_FLAGS * self.accepts(["-Werror", *GCC_FLAGS], [], "")
+        flags = MSVC_FLAGS if msvc else FLAGS + self.tuning()
         uses_openmp = "#include <omp.h>\nint threads(void) { return omp_get_max_threads() + _OPENMP; }"
         options = [(["/openmp"], [])] if msvc else OPENMP
         compiling, linking = next((option for option in options if self.accepts(*option, uses_openmp)), ([], []))
@@ -100,6 +102,9 @@ class BuildKernels(build_ext):
             # What an earlier build left with other flags, say before OpenMP was installed, is out of date.
             extension.depends = [generate(f"{name}.flags", str(extension.extra_compile_args))]
         super().build_extensions()
+
+    def tuning(self) -> list[str]:
+        return next((flags for flags in (GCC_FLAGS, CLANG_FLAGS) if self.accepts(["-Werror", *flags], [], "")), [])
 
     def accepts(self, compiling: list[str], linking: list[str], code: str) -> bool:
         """Whether a small library builds with these flags."""

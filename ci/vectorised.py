@@ -1,5 +1,7 @@
 """Check, from their disassembly, that the hot loops of every instruction set are vector code.
 
+It suits builds by GCC. Clang keeps a scalar copy of a loop beside the vector one, for arrays that overlap.
+
 Usage: [OBJDUMP=aarch64-linux-gnu-objdump] python ci/vectorised.py FOLDER_OF_KERNELS
 """
 
