@@ -1,57 +1,48 @@
 """What an evaluator asks of a backend. `moments_numpy` and each compiled module have these functions."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Protocol, cast
 
 from fastloss.backends import moments_numpy
-from fastloss.backends.moments_keys import Ids, KeyIndex, Keys
+from fastloss.backends.moments_keys import Ids, KeyIndex
 from fastloss.backends.moments_table import Layout, Table
 from fastloss.backends.selection import current
-from fastloss.backends.threads import get_num_threads
 from fastloss.inputs.columns import Array
 from fastloss.inputs.jobs import Piece
 
 
-class Sink(Protocol):
-    """`groups` gives each row's record, or is None for record 0.
+class Adder(Protocol):
+    """Adds rows to a stack of tables, of the shape (stripes, records, width). A row may go to any of the stripes.
 
-    `stripes` has the shape (stripes, copies, records, width). A row may be added to any of these tables.
+    `groups` gives each row's record, or is None for record 0.
     """
 
-    def add_piece(
-        self, layout: Layout, piece: Piece, omit: bool, groups: Ids | None, stripes: Table, threads: int
-    ) -> int:
+    def add_piece(self, piece: Piece, omit: bool, groups: Ids | None) -> int:
         """Add the rows of a 1-D piece, and return how many it omitted. Without `omit`, a missing value is NaN."""
 
-    def add_values(
-        self, layout: Layout, values: Array, weights: Array | None, groups: Ids | None, stripes: Table, threads: int
-    ) -> None:
-        """Add rows whose sources are already computed: `values` has a line for each."""
+    def add_values(self, values: Array, weights: Array, groups: Ids | None) -> None:
+        """Add rows whose sources are already computed: `values` has a line for each, with 0 where the weight is 0."""
 
-    def merge_tables(self, layout: Layout, table: Table, others: Table, threads: int) -> None:
-        """Add a stack of tables to `table`, in order."""
+    def total(self) -> Table:
+        """All that the stripes held and that has been added, as one table."""
 
 
-def sink() -> Any:
-    return getattr(current(), "module", moments_numpy)
+class Sink(Protocol):
+    """Every array is C-contiguous, but for those of a piece."""
+
+    Adder: Callable[[Layout, Table, int], Adder]  # From the stripes, and the number of rows to expect.
+    KeyIndex: Callable[[], KeyIndex]
+
+    def translate(self, table: Ids, codes: Array, out: Ids) -> int:
+        """See `moments_keys.translate`."""
+
+    def merge(self, layout: Layout, table: Table, other: Table) -> None:
+        """See `moments_table.merge`."""
+
+
+def sink() -> Sink:
+    return cast("Sink", getattr(current(), "module", moments_numpy))
 
 
 def is_compiled() -> bool:
-    return sink() is not moments_numpy
-
-
-def new_index() -> KeyIndex:
-    index: KeyIndex = sink().KeyIndex()
-    return index
-
-
-def add_keys(index: KeyIndex, keys: Keys, out: Ids) -> None:
-    index.add(keys, out, get_num_threads())
-
-
-def translate(table: Ids, codes: Array, out: Ids) -> int:
-    status: int = sink().translate(table, codes, out, get_num_threads())
-    return status
-
-
-def merge(layout: Layout, table: Table, other: Table) -> None:
-    sink().merge_tables(layout, table, other[None], get_num_threads() if len(other) > 1 else 1)
+    return hasattr(current(), "module")

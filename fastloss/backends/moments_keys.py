@@ -61,7 +61,7 @@ class KeyIndex(Protocol):
 
     def __len__(self) -> int: ...
 
-    def add(self, keys: Keys, out: Ids, threads: int) -> None:
+    def add(self, keys: Keys, out: Ids) -> None:
         """Write the id of each key to `out`."""
 
     def export(self, first: int) -> tuple[bytes, NDArray[np.int64]]:
@@ -80,7 +80,7 @@ class DictIndex:
     def __len__(self) -> int:
         return len(self._ids)
 
-    def add(self, keys: Keys, out: Ids, threads: int) -> None:
+    def add(self, keys: Keys, out: Ids) -> None:
         if isinstance(keys, np.ndarray):
             raw = f"V{keys.itemsize}"
             _, first, codes = np.unique(keys.view("i8" if keys.itemsize == 8 else raw), True, True)
@@ -105,7 +105,7 @@ class DictIndex:
             self._ids.popitem()
 
 
-def translate(table: Ids, codes: NDArray[Any], out: Ids, threads: int) -> int:
+def translate(table: Ids, codes: NDArray[Any], out: Ids) -> int:
     """Set `out` to `table[codes]`, and mark the entries that it found `UNKNOWN` as `WANTED`."""
     if codes.min() < 0 or codes.max() >= len(table):
         return OUT_OF_RANGE

@@ -13,28 +13,54 @@ from fastloss.inputs.jobs import Piece
 
 KeyIndex = moments_keys.DictIndex
 translate = moments_keys.translate
+merge = moments_table.merge
 
 
-def merge_tables(layout: Layout, table: Table, others: Table, threads: int) -> None:
-    for other in others:
-        moments_table.merge(layout, table, other)
+class Adder:
+    """A `moments.Adder` for a stack of one table."""
 
+    def __init__(self, layout: Layout, stripes: Table, rows: int) -> None:
+        self._layout = layout
+        (self._table,) = stripes
 
-def add_piece(layout: Layout, piece: Piece, omit: bool, groups: Ids | None, stripes: Table, threads: int) -> int:
-    with np.errstate(all="ignore"):
-        weights = weights_of(piece)
-        computed = [terms_of(piece, feature, weights) for feature in piece.features]
-    values = [outputs[0] for outputs, _ in computed]
-    absent = [mask for _, mask in computed if mask is not None]
-    if weights is not None:
-        absent.append(np.isnan(weights))
-    missing = np.flatnonzero(np.logical_or.reduce(absent)) if omit and absent else ()
-    if len(missing):
-        weights = np.ones(piece.shape) if weights is None else weights.copy()
-        weights[missing] = 0
-        count_omitted(stripes[0, 0], groups, missing)
-    add_values(layout, values, weights, groups, stripes, threads)
-    return len(missing)
+    def total(self) -> Table:
+        table: Table = self._table
+        return table
+
+    def add_piece(self, piece: Piece, omit: bool, groups: Ids | None) -> int:
+        with np.errstate(all="ignore"):
+            weights = weights_of(piece)
+            computed = [terms_of(piece, feature, weights) for feature in piece.features]
+        values = [outputs[0] for outputs, _ in computed]
+        absent = [mask for _, mask in computed if mask is not None]
+        if weights is not None:
+            absent.append(np.isnan(weights))
+        missing = np.flatnonzero(np.logical_or.reduce(absent)) if omit and absent else ()
+        if len(missing):
+            weights = np.ones(piece.shape) if weights is None else weights.copy()
+            weights[missing] = 0
+            count_omitted(self._table, groups, missing)
+        self.add_values(values, weights, groups)
+        return len(missing)
+
+    def add_values(self, values: Any, weights: Array | None, groups: Ids | None) -> None:
+        """Sorted into runs, each group is added pairwise. `bincount` would add in sequence, and lose digits."""
+        layout, table = self._layout, self._table
+        rows = None if weights is None or weights.all() else np.flatnonzero(weights)
+        if groups is not None:
+            groups = groups if rows is None else groups[rows]
+            order = np.argsort(groups.astype(np.uint16) if len(table) <= 1 << 16 else groups, kind="stable")
+            rows, groups = order if rows is None else rows[order], groups[order]
+        if rows is not None:
+            values, weights = [column[rows] for column in values], None if weights is None else weights[rows]
+        if not len(values[0]):
+            return
+        starts = np.zeros(1, np.intp) if groups is None else np.flatnonzero(np.diff(groups, prepend=-1))
+        present = starts if groups is None else groups[starts]
+        records = table[present]
+        with np.errstate(all="ignore"):
+            merge(layout, records, _records_of_runs(layout, list(values), weights, starts, records[:, PIVOT]))
+        table[present] = records
 
 
 def count_omitted(table: Table, groups: Ids | None, rows: Any) -> None:
@@ -42,27 +68,6 @@ def count_omitted(table: Table, groups: Ids | None, rows: Any) -> None:
         table[0, OMITTED] += len(rows)
     else:
         np.add.at(table[:, OMITTED], groups[rows], 1.0)
-
-
-def add_values(
-    layout: Layout, values: Any, weights: Array | None, groups: Ids | None, stripes: Table, threads: int
-) -> None:
-    """Sorting rows into runs lets NumPy add each group pairwise. `bincount` would add in sequence, and lose digits."""
-    table, rows = stripes[0, 0], None if weights is None or weights.all() else np.flatnonzero(weights)
-    if groups is not None:
-        groups = groups if rows is None else groups[rows]
-        order = np.argsort(groups.astype(np.uint16) if len(table) <= 1 << 16 else groups, kind="stable")
-        rows, groups = order if rows is None else rows[order], groups[order]
-    if rows is not None:
-        values, weights = [column[rows] for column in values], None if weights is None else weights[rows]
-    if not len(values[0]):
-        return
-    starts = np.zeros(1, np.intp) if groups is None else np.flatnonzero(np.diff(groups, prepend=-1))
-    present = starts if groups is None else groups[starts]
-    records = table[present]
-    with np.errstate(all="ignore"):
-        moments_table.merge(layout, records, _records_of_runs(layout, list(values), weights, starts, records[:, PIVOT]))
-    table[present] = records
 
 
 def _records_of_runs(layout: Layout, values: list[Array], weights: Array | None, starts: Array, pivots: Array) -> Table:

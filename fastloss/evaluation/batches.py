@@ -11,24 +11,22 @@ from fastloss.backends.moments_keys import Ids
 from fastloss.backends.moments_numpy import count_omitted
 from fastloss.backends.moments_table import PIVOT, WEIGHT, Layout, Table, read_sum, share
 from fastloss.backends.selection import current, use_backend
-from fastloss.backends.threads import get_num_threads
 from fastloss.engine.faults import raise_first_fault, raise_missing
 from fastloss.inputs.columns import Array, Index
-from fastloss.inputs.jobs import Job
+from fastloss.inputs.jobs import Job, Piece
 
 SLAB = 1 << 20  # Rows whose groups are found at a time.
 POOLED = 1 << 15  # Rows whose elements are pooled at a time.
-STRIPE_ROWS = 1 << 14  # The fewest rows that repay a thread.
+STRIPE_WORK = 1 << 12  # The fewest elements that may repay a thread.
 STRIPE_BYTES = 1 << 24  # All the stripes should fit in cache.
 MOST_STRIPES = 64
-COPIES, COPIED_BYTES = 8, 1 << 13  # Rows in few groups would queue for the same records, so small tables get copies.
 
-# From a range of rows to the record of each (None if there are no groups), and the number of records so far.
-Grouping = Callable[[int, int], tuple[Ids | None, int]]
+# From a range of rows to the record of each, and the number of records so far.
+Grouping = Callable[[int, int], tuple[Ids, int]]
 
 
 def measure(
-    layouts: Sequence[Layout], jobs: Sequence[Job], nan_policy: str, grouping: Grouping, before: Sequence[Table]
+    layouts: Sequence[Layout], jobs: Sequence[Job], nan_policy: str, grouping: Grouping | None, before: Sequence[Table]
 ) -> list[Table]:
     """A table for each job, perhaps with spare records. `before` has the same groups' earlier records, for pivots."""
 
@@ -54,6 +52,19 @@ def measure(
         raise ValueError("the input changed while it was being read") from None
 
 
+def measure_piece(layout: Layout, piece: Piece, nan_policy: str, before: Table) -> Table | None:
+    """What `measure` gives for one piece without groups, or None if anything about it needs care."""
+    stripes = _new_stripes(layout, piece.blocks[-1].values.size, 1, before[:, PIVOT])
+    adder = moments.sink().Adder(layout, stripes, piece.shape[0])
+    try:
+        if adder.add_piece(piece, nan_policy != "propagate", None) and nan_policy == "raise":
+            return None
+    except Declined:
+        return None
+    table = adder.total()
+    return table if _better_pivots(layout, table) is None else None
+
+
 def _better_pivots(layout: Layout, table: Table) -> Array | None:
     """The mean truths, if a pivot is so far from its own that the variance about it would cancel."""
     if not layout.centred:
@@ -67,13 +78,14 @@ def _better_pivots(layout: Layout, table: Table) -> Array | None:
 
 
 def _measure(
-    layouts: Sequence[Layout], jobs: Sequence[Job], nan_policy: str, grouping: Grouping, pivots: Sequence[Array]
+    layouts: Sequence[Layout], jobs: Sequence[Job], nan_policy: str, grouping: Grouping | None, pivots: Sequence[Array]
 ) -> list[Table]:
     rows = jobs[0].shape[0]
     tallies = [_Tally(layout, job, nan_policy, own) for layout, job, own in zip(layouts, jobs, pivots, strict=True)]
-    for start in range(0, rows, SLAB):
-        stop = min(rows, start + SLAB)
-        groups, records = grouping(start, stop)
+    step = SLAB if grouping else rows
+    for start in range(0, rows, step):
+        stop = min(rows, start + step)
+        groups, records = grouping(start, stop) if grouping else (None, 1)
         for tally in tallies:
             tally.reserve(records, rows - start, more_to_come=stop < rows)
             tally.add(start, stop, groups)
@@ -81,34 +93,26 @@ def _measure(
 
 
 class _Tally:
-    """One job's sums so far. Threads add to separate stripes, whose number depends on the data alone, and which are
-    merged in order: so the thread count changes no bit."""
+    """One job's sums so far."""
 
     def __init__(self, layout: Layout, job: Job, nan_policy: str, pivots: Array) -> None:
         self._layout, self._job, self._nan_policy, self._pivots = layout, job, nan_policy, pivots
-        self._sink: moments.Sink = moments.sink()
-        self._threads = get_num_threads()
-        self._stripes = np.empty((1, 1, 0, layout.width))
+        self._records = 0
 
     def reserve(self, records: int, rows: int, more_to_come: bool) -> None:
-        if records <= self._stripes.shape[2]:
+        """Make room for so many records, before the first of the `rows` that are left is added."""
+        if records <= self._records:
             return
-        layout, so_far = self._layout, self.table()
         if more_to_come:
-            records += records // 2 if len(so_far) else records // 16
-        self._stripes = np.zeros(_stripes_for(rows * self._job.width, records, layout.width))
-        if layout.centred:
-            self._stripes[:, :, : min(records, len(self._pivots)), PIVOT] = self._pivots[:records]
-        self._stripes[0, 0, : len(so_far)] = so_far
+            records += records // 2 if self._records else records // 16
+        stripes = _new_stripes(self._layout, rows * self._job.width, records, self._pivots)
+        if self._records:
+            stripes[0, : self._records] = self.table()
+        self._records, self._first_stripe = records, stripes[0]
+        self._adder: moments.Adder = moments.sink().Adder(self._layout, stripes, rows)
 
     def table(self) -> Table:
-        stripes, copies, records, width = self._stripes.shape
-        tables = self._stripes.reshape(stripes * copies, records, width)
-        table: Table = tables[0]
-        if len(tables) > 1:
-            table = table.copy()  # A view would keep every stripe alive.
-            self._sink.merge_tables(self._layout, table, tables[1:], self._threads)
-        return table
+        return self._adder.total()
 
     def add(self, start: int, stop: int, groups: Ids | None) -> None:
         job = self._job
@@ -126,11 +130,11 @@ class _Tally:
 
     def _add_plain(self, index: Index, groups: Ids | None) -> None:
         job, omit = self._job, self._nan_policy != "propagate"
-        omitted = self._sink.add_piece(self._layout, job.read(index), omit, groups, self._stripes, self._threads)
+        omitted = self._adder.add_piece(job.read(index), omit, groups)
         if omitted and self._nan_policy == "raise":
             raise_missing(job)
         if (masked := job.masked(index)) is not None:
-            count_omitted(self._stripes[0, 0], groups, np.flatnonzero(masked))
+            count_omitted(self._first_stripe, groups, np.flatnonzero(masked))
 
     def _add_pooled(self, box: Index, groups: Ids | None) -> None:
         """A row's value is the weighted mean of its elements, and its weight is their total weight."""
@@ -145,20 +149,23 @@ class _Tally:
             weights = np.where(alone[:, -1].all(axis=0), np.nan, alone[:, -2].max(axis=0))
         for mask in job.masks:
             absent |= mask[box[0]].any(axis=tuple(range(1, mask.ndim)))
-        count_omitted(self._stripes[0, 0], groups, np.flatnonzero(absent & (weights == 0)))
+        count_omitted(self._first_stripe, groups, np.flatnonzero(absent & (weights == 0)))
         with np.errstate(all="ignore"):
-            self._sink.add_values(self._layout, values / weights, weights, groups, self._stripes, self._threads)
+            self._adder.add_values(np.where(weights, values / weights, 0), weights, groups)
 
 
-def _stripes_for(work: int, records: int, width: int) -> tuple[int, int, int, int]:
-    """The shape of the tables that `work` elements are added to."""
-    size = 8 * records * width
-    if not moments.is_compiled() or work < STRIPE_ROWS:
-        return 1, 1, records, width
-    copies = COPIES if records > 1 and size <= COPIED_BYTES else 1
-    count = max(1, min(MOST_STRIPES, max(2, STRIPE_BYTES // size), work // STRIPE_ROWS, work // (4 * records)))
-    # The spare record keeps two threads from writing to one cache line.
-    return 1 << (count.bit_length() - 1), copies, records + (records == 1), width
+def _new_stripes(layout: Layout, work: int, records: int, pivots: Array) -> Table:
+    """Empty tables for `work` elements.
+
+    Threads add to separate stripes, whose number depends on the data alone, and which are merged in order: so the
+    thread count changes no bit.
+    """
+    fitting = max(2, STRIPE_BYTES // (8 * records * layout.width))
+    count = min(MOST_STRIPES, fitting, work // max(STRIPE_WORK, 4 * records)) if moments.is_compiled() else 1
+    stripes = np.zeros((1 << (count >> 1).bit_length(), records, layout.width))
+    if layout.centred:
+        stripes[:, : len(pivots), PIVOT] = pivots[:records]
+    return stripes
 
 
 def _row_sums(job: Job, box: Index) -> Array:

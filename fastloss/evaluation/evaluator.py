@@ -13,6 +13,7 @@ from fastloss.evaluation import saved, statistics, storage
 from fastloss.evaluation.columns import key_headings
 from fastloss.evaluation.grouping.containers import key_columns, read_keys
 from fastloss.evaluation.jobs import Arguments
+from fastloss.evaluation.repeats import Repeat
 from fastloss.evaluation.report import Report
 from fastloss.evaluation.scheme import Losses, Scheme, by_name, read_losses, spell
 from fastloss.evaluation.state import State
@@ -42,6 +43,7 @@ class Evaluator:
         self._losses: Losses = read_losses(losses)
         self._nan_policy = nan_policy
         self._state: State | None = None  # The first rows settle the models and keys.
+        self._repeat: Repeat | None = None
         self._lock = threading.RLock()
 
     @property
@@ -56,6 +58,8 @@ class Evaluator:
         `y_pred` is an array, or a dict from model to array whose first model is the baseline for `diff`.
         `by` is an array of group keys, or a dict of such arrays.
         """
+        if by is None and self._update_as_before(y_true, y_pred, sample_weight):
+            return
         named = isinstance(y_pred, Mapping)
         predictions = by_name(y_pred, "model") if named else {BARE_MODEL: y_pred}
         keys = {} if by is None else by_name(key_columns(by), "key")
@@ -74,7 +78,12 @@ class Evaluator:
             columns = read_keys(keys, rows)
             if rows:
                 state.add_rows(jobs, columns, self._nan_policy)
-                self._state = state
+                self._state, self._repeat = state, None if keys else arguments.repeat(jobs)
+
+    def _update_as_before(self, y_true: Any, y_pred: Any, sample_weight: Any) -> bool:
+        with self._lock:
+            pieces = self._repeat and self._repeat.pieces(y_true, y_pred, sample_weight)
+            return bool(pieces and self._state and self._state.add_pieces(pieces, self._nan_policy))
 
     def result(self, confidence: float = 0.95) -> Report:
         """The report of all rows so far, with normal intervals at this level of confidence."""
@@ -94,7 +103,8 @@ class Evaluator:
                 else "all weights are zero, or all rows ignored"
             )
             raise ValueError(f"nothing to average: {cause}")
-        repeated = np.repeat(np.arange(len(order)), len(state.scheme.order))
+        series = len(state.scheme.order)
+        repeated = np.repeat(np.arange(len(order)), series) if series > 1 else slice(None)
         columns = {name: key.take(repeated) for name, key in zip(key_headings(state.keys), keys, strict=True)}
         return Report(columns | statistics.tabulate(state.scheme, tables, confidence), confidence)
 
@@ -154,6 +164,7 @@ class Evaluator:
 
     def __setstate__(self, data: bytes) -> None:
         self._losses, self._nan_policy, self._state = saved.restore(*storage.unpack(data))
+        self._repeat = None
         self._lock = threading.RLock()
 
     def __repr__(self) -> str:

@@ -1,12 +1,13 @@
 """One job for each panel, from the arguments of an update."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fastloss.evaluation.repeats import Reading, Repeat
 from fastloss.evaluation.scheme import Panel, Source
 from fastloss.inputs.columns import Column
 from fastloss.inputs.containers import as_column
@@ -56,6 +57,18 @@ class Arguments:
             weights = reweighted(weights, first.shape, lambda index: ~np.asarray(masked(masks, index)))
         narrow = all(job.narrow for job in jobs)
         return Job(first.shape, list(columns.values()), weights, features, narrow, first.dtype, masks)
+
+    def repeat(self, jobs: Sequence[Job]) -> Repeat | None:
+        """The way back to these jobs, if they read plain arrays just as they are and have one element to a row."""
+        columns = [self._truth, *self._predictions.values()]
+        for job in jobs:
+            if len(job.shape) != 1 or job.weights is not self._weights or not set(job.columns) <= set(columns):
+                return None
+        arrays = [column.plain for column in (*columns, self._weights) if column]
+        forms = [(array.dtype, array.shape[1:]) for array in arrays if array is not None]
+        readings = [Reading(list(map(columns.index, job.columns)), job.features, job.narrow) for job in jobs]
+        models = list(self._predictions) if self._named else None
+        return Repeat(models, self._weights is not None, forms, readings) if len(forms) == len(arrays) else None
 
     def _pair(self, source: Source) -> Job:
         arrays: list[Any] = [self._truth, self._predictions[source.model], self._weights]

@@ -13,7 +13,7 @@ from fastloss.evaluation import batches, labels
 from fastloss.evaluation.grouping.containers import KeyColumn
 from fastloss.evaluation.grouping.groups import Groups, StoredGroups
 from fastloss.evaluation.scheme import Scheme
-from fastloss.inputs.jobs import Job
+from fastloss.inputs.jobs import Job, Piece
 
 
 class State:
@@ -50,6 +50,17 @@ class State:
             other_labels = labels.joined(self.other_labels, labels.met_in(jobs))
         self._put(ids, tables, other_labels)
 
+    def add_pieces(self, pieces: Sequence[Piece], nan_policy: str) -> bool:
+        """Add a piece to each panel's one record. Where that is declined, `add_rows` finds the result or the error."""
+        tables = []
+        for layout, piece, before in zip(self.layouts, pieces, self.tables, strict=True):
+            if (table := batches.measure_piece(layout, piece, nan_policy, before)) is None:
+                return False
+            moments.sink().merge(layout, table, before)
+            tables.append(table)
+        self.tables = tables
+        return True
+
     def add_records(self, groups: StoredGroups, tables: Sequence[Table], other_labels: labels.OtherLabels) -> None:
         """Merge a snapshot, which is used up."""
         other_labels = labels.joined(self.other_labels, other_labels.items())
@@ -61,13 +72,13 @@ class State:
     def _transaction(self) -> Any:
         return contextlib.nullcontext() if self.groups is None else self.groups.transaction()
 
-    def _among_all(self, keys: Mapping[str, KeyColumn], rows: int) -> batches.Grouping:
+    def _among_all(self, keys: Mapping[str, KeyColumn], rows: int) -> batches.Grouping | None:
         """The batch gets a record for every group."""
-        groups, buffer = self.groups, np.empty(min(rows, batches.SLAB) if keys else 0, np.int32)
+        if (groups := self.groups) is None:
+            return None
+        buffer = np.empty(min(rows, batches.SLAB), np.int32)
 
-        def grouping(start: int, stop: int) -> tuple[Ids | None, int]:
-            if groups is None:
-                return None, 1
+        def grouping(start: int, stop: int) -> tuple[Ids, int]:
             groups.number_rows(keys, start, buffer[: stop - start])
             return buffer[: stop - start], len(groups)
 
@@ -76,9 +87,9 @@ class State:
     @staticmethod
     def _among_few(groups: Groups, keys: Mapping[str, KeyColumn], rows: int) -> tuple[Ids, batches.Grouping]:
         """The batch gets records for its own groups only, so its cost does not grow with the state."""
-        ids, places, present = np.empty(rows, np.int32), np.empty(rows, np.int32), moments.new_index()
+        ids, places, present = np.empty(rows, np.int32), np.empty(rows, np.int32), moments.sink().KeyIndex()
         groups.number_rows(keys, 0, ids)
-        moments.add_keys(present, ids, places)
+        present.add(ids, places)
         return np.frombuffer(present.export(0)[0], np.int32), lambda start, stop: (places[start:stop], len(present))
 
     def _records(self, ids: Ids) -> list[Table]:
@@ -97,7 +108,7 @@ class State:
             if layout.centred and not np.array_equal(table[:, PIVOT], earlier[:, PIVOT]):
                 earlier = earlier.copy()
                 agree_on_pivots(layout, table, earlier)
-            moments.merge(layout, table, earlier)
+            moments.sink().merge(layout, table, earlier)
         return list(tables)
 
     def _put(self, ids: Ids | None, tables: list[Table], other_labels: labels.OtherLabels) -> None:

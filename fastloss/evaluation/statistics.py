@@ -49,9 +49,12 @@ def tabulate(scheme: Scheme, tables: Sequence[Table], confidence: float) -> dict
     names = {"model": [model for model, _ in scheme.order], "loss": [str(loss) for _, loss in scheme.order]}
     columns = {name: Column.full(np.tile(np.array(own, object), len(tables[0]))) for name, own in names.items()}
     for name in parts[0]:
-        values, nulls = zip(*(part[name] for part in parts), strict=True)
-        columns[name] = Column(np.stack(values, axis=1).ravel(), np.stack(nulls, axis=1).ravel())
+        columns[name] = Column(*map(_interleaved, zip(*(part[name] for part in parts), strict=True)))
     return columns
+
+
+def _interleaved(arrays: Sequence[Array]) -> Array:
+    return np.stack(arrays, axis=1).ravel() if len(arrays) > 1 else arrays[0]
 
 
 class _Moments:
@@ -102,11 +105,15 @@ class _Moments:
         """Of the sum of slope times mean. NaN where the rows cannot tell."""
         layout, table = self._layout, self._table
         count, squares = table[:, COUNT], table[:, SQUARES]
+        equal_weights = count * squares == self._weight * self._weight
         spread = shift = 0.0
         for feature, slope in slopes.items():
             spread += sum(slope * table[:, layout.product(feature, other)] * by for other, by in slopes.items())
             gap = table[:, layout.centre(feature)] - self._means[feature]
-            shift += slope * np.where(abs(gap) <= 2 * _EPSILON * abs(self._means[feature]), 0.0, gap)
+            # With equal weights or equal values the centre is the mean, and any gap is the rounding of a long sum.
+            coincide = equal_weights | (table[:, layout.product(feature, feature)] == 0)
+            is_rounding = abs(gap) <= np.where(coincide, 256, 2) * _EPSILON * abs(self._means[feature])
+            shift += slope * np.where(is_rounding, 0.0, gap)
         stderr = np.sqrt(np.maximum(spread + squares * shift * shift, 0) * (count / (count - 1))) / self._weight
         return np.where((count > 1) & (squares >= _LEAST_SQUARES) & np.isfinite(squares), stderr, np.nan)
 

@@ -66,6 +66,8 @@ def _totals(kernel: Kernel, formula: Formula, checks: tuple[str, str]) -> dict[s
     loops = {
         mode: Loop("sweep", formula, (mode, *(checks if "OMITTING" in mode else needed), "1")) for mode in ROUTES[2:-1]
     }
+    if kernel.fused:
+        loops["squares"] = Loop("sweep_squares", formula, needed)
     if kernel.fold:
         loops["fold"] = Loop("fold", kernel.fold, ("PLAIN", *checks))
         loops["omitting fold"] = Loop("fold", kernel.fold, ("OMITTING", *checks))

@@ -8,6 +8,7 @@ include "checks.pxi"
 # The loops around a formula, and the file in which the build stamps them for each one.
 include "element_loops.pxi"
 include "row_loops.pxi"
+include "moments_loops.pxi"
 include "stamped.pxi"
 
 # From arrays to tiles of terms.
@@ -26,4 +27,5 @@ include "outputs.pxi"
 include "quick.pxi"
 include "moments_keys.pxi"
 include "moments_records.pxi"
+include "moments_tiles.pxi"
 include "moments.pxi"

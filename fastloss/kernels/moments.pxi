@@ -1,95 +1,264 @@
-# The sink for an evaluator. backends/moments.py describes its functions. A unit of work is one stripe of tables.
+# The sink for an evaluator: backends/moments.py describes its functions. Each unit of work has a table of its own.
+
+cdef enum:
+    CACHED_TABLE = 65536  # The most numbers in a table whose records need not be fetched early.
+    PENDING_ROWS = 4  # Pending sums pay if a stripe has this many rows to a record.
+    THREADED_TOTAL = 65536  # Numbers.
+    SCATTER_WORK = 8  # What adding a term to its group's record costs, in elements of plain arithmetic.
+    STRONGEST_CANCELLATION = 32  # The most by which Σ z² may exceed Σ (z - mean)², if that is to come from it.
+    RESPITE = 32  # Tiles that are not given to `add_by_squares` after it has declined one.
 
 cdef struct Tally:
     Layout layout
-    Stripe first
+    double* tables  # (stripes, records, width)
+    char* pending  # (stripes, records), or NULL.
+    Py_ssize_t stripes, records
+    # Of the rows in hand.
     Py_ssize_t units
     const int32_t* groups
-    bint omit
-    const double* values  # Sources that are already computed, and their weights.
+    bint omit, by_squares
+    const double* values  # Sources that are already computed, (sources, rows), and their weights; or NULL.
     const double* weights
 
 
-cdef Tally tally_for(layout, cnp.ndarray groups, cnp.ndarray stripes) except *:
-    cdef Tally tally
-    tally.layout, tally.units = read_layout(layout), cnp.PyArray_DIM(stripes, 0)
-    tally.first = Stripe(<double*>cnp.PyArray_DATA(stripes), cnp.PyArray_DIM(stripes, 1), cnp.PyArray_DIM(stripes, 2))
-    tally.groups = NULL if groups is None else <const int32_t*>cnp.PyArray_DATA(groups)
-    return tally
+cdef inline bint add_by_squares(Worker* worker, const Tile* tile, real precision) noexcept nogil:
+    """Add the open tile to the one record without storing a term, unless anything about it needs care."""
+    cdef const Task* task = worker.task
+    cdef double* own = tile.own
+    cdef double squares, total, count = worker.count
+    cdef Operands operands
+    cdef int features = task.feature_count, at
+    for at in range(features):
+        operands = operands_of(worker, task.features + at, precision)
+        operands.state = &squares
+        if at:
+            fetch_next_tile(worker, worker.count * (at - 1) // (features - 1), worker.count * at // (features - 1))
+        total = task.features[at].recipe.squares[real is float](&operands).total
+        own[total_at(at)], own[centre_at(at)] = total, total / count
+        own[tile.layout.first_pair + at] = squares - total * own[centre_at(at)]
+        if not (is_finite(squares) and squares <= STRONGEST_CANCELLATION * own[tile.layout.first_pair + at]):
+            worker.flags_stale = True
+            return False
+    if real is float and left_range():
+        return False
+    own[COUNT] = own[WEIGHT] = own[SQUARES] = count
+    merge_record(tile.layout, tile.table, own)
+    return True
 
 
-cdef inline size_t tally_scratch(const Layout* layout) noexcept nogil:
-    return ((layout.features + 1) * TILE + layout.width + 2 * layout.features) * sizeof(double)
-
-
-cdef inline void widen_tile(Worker* worker, const Tally* tally, bint omit, MomentTile* tile, Stripe stripe,
-                            real precision) noexcept nogil:
-    cdef const real* weights = leave_out_missing(worker, precision) if omit else tile_weights(worker, precision)
+cdef inline void take_terms(Worker* worker, Tile* tile, bint omit, double* buffers, real precision) noexcept nogil:
+    """Point the tile at its sources and weights as float64, and count what it omits."""
+    cdef const Task* task = worker.task
+    cdef double* weights = buffers + tile.layout.features * TILE
     cdef const real* terms
-    cdef Py_ssize_t at, i
-    for at in range(tally.layout.sources):
+    cdef const real* omitted = plane(worker, task.feature_count + 1, precision)
+    cdef Py_ssize_t count = worker.count, i
+    cdef int at
+    tile.weighted, tile.weights = task.weighted or omit, WIDE_ONES
+    if task.weighted:  # Read afresh, since float32 would round the total weight.
+        tile.weights = load(worker, task.columns + task.column_count, worker.start, count, weights)
+    if omit:
+        leave_out_missing(worker, precision)
+        for i in range(count):
+            weights[i] = where(omitted[i] != 0, <double>0, tile.weights[i])
+        tile.weights = weights
+        count_omitted(worker, tile, omitted)
+    for at in range(task.feature_count):
         terms = plane(worker, at, precision)
-        for i in range(worker.count):
-            tile.values[at * TILE + i] = terms[i]
+        tile.values[at] = buffers + at * TILE if real is float else <double*>terms
+        for i in range(count if real is float else 0):
+            buffers[at * TILE + i] = terms[i]
+
+
+cdef inline void count_omitted(Worker* worker, const Tile* tile, const real* omitted) noexcept nogil:
+    cdef Py_ssize_t found = <Py_ssize_t>sum_of(omitted, worker.count), i
+    cdef int32_t rows[TILE]
+    worker.omitted += found
+    if not tile.groups:
+        tile.table[OMITTED] += found
+        return
+    found = 0
     for i in range(worker.count):
-        tile.weights[i] = weights[i]
-    terms = plane(worker, tally.layout.sources + 1, precision)
-    for i in range(worker.count if omit else 0):
-        if terms[i]:
-            worker.omitted += 1
-            stripe.tables[(tally.groups[worker.start + i] if tally.groups else 0) * tally.layout.width + OMITTED] += 1
+        rows[found] = <int32_t>i
+        found += omitted[i] != 0
+    for i in range(found):
+        tile.table[tile.groups[rows[i]] * tile.layout.width + OMITTED] += 1
 
 
-cdef void tally_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept nogil:
-    cdef const Tally* tally = <const Tally*>sink
-    cdef Py_ssize_t size = worker.task.size, features = tally.layout.features, count, i
-    cdef Py_ssize_t start = stripe_start(size, tally.units, unit), stop = stripe_start(size, tally.units, unit + 1)
-    cdef double* scratch = <double*>worker.scratch
-    cdef MomentTile tile = MomentTile(scratch, scratch + features * TILE, scratch + (features + 1) * TILE, True)
-    cdef Stripe stripe = tally.first
-    cdef bint omit
-    stripe.tables += unit * stripe.copies * stripe.records * tally.layout.width
-    memset(tile.record, 0, tally.layout.width * sizeof(double))
+cdef void derive_features(Tile* tile, Py_ssize_t count, double* buffers) noexcept nogil:
+    """The features that follow the sources. backends/moments_table.py's `Layout` lists them."""
+    cdef const Layout* layout = tile.layout
+    cdef const double* pivots = tile.table + layout.width - 1
+    cdef const double* a = tile.values[layout.sources - 1]
+    cdef const double* b
+    cdef double* out = buffers + (layout.sources - 1) * TILE
+    cdef double pivot = pivots[0], deviation
+    cdef Py_ssize_t i, row
+    if layout.centred:
+        for row in range(count):
+            deviation = a[row] - (pivots[tile.groups[row] * layout.width] if tile.groups else pivot)
+            out[row] = where(tile.weights[row] != 0, deviation, <double>0)
+        for row in range(count):
+            out[TILE + row] = out[row] * out[row]
+        tile.values[layout.sources - 1], tile.values[layout.sources] = out, out + TILE
+    for i in range(layout.differences):
+        a, b = tile.values[layout.operands[2 * i]], tile.values[layout.operands[2 * i + 1]]
+        out = buffers + (layout.sources + layout.centred + i) * TILE
+        tile.values[layout.sources + layout.centred + i] = out
+        for row in range(count):
+            out[row] = a[row] - b[row]
+
+
+cdef size_t lay_out_tile(Tile* tile, double** buffers, char* memory, const Tally* tally) noexcept nogil:
+    """Share out a worker's scratch, and return its size."""
+    cdef Py_ssize_t features = tally.layout.features
+    cdef char* end = memory
+    buffers[0] = <double*>take(&end, (features + 1) * TILE * sizeof(double))
+    tile.values = <const double**>take(&end, features * sizeof(double*))
+    tile.own = <double*>take(&end, (tally.layout.width + 2 * features) * sizeof(double))
+    return end - memory
+
+
+cdef void add_rows(
+    Worker* worker, const Tally* tally, Tile* tile, double* buffers, Py_ssize_t start, Py_ssize_t stop,
+) noexcept nogil:
+    """The general way, through planes of terms."""
+    cdef Py_ssize_t size = worker.task.size, count, at
+    cdef bint is_large = tally.groups and tally.records * tally.layout.width > CACHED_TABLE, omit
     while start < stop:
-        count = min(<Py_ssize_t>TILE, stop - start)
+        count = next_tile(stop - start, TILE)
+        tile.groups = tally.groups + start if tally.groups else NULL
+        tile.fetchable = stop - start - ROWS_AHEAD if is_large else 0
         if tally.values:
-            for i in range(tally.layout.sources):
-                memcpy(tile.values + i * TILE, tally.values + i * size + start, count * sizeof(double))
-            memcpy(tile.weights, tally.weights + start, count * sizeof(double))
+            worker.start, worker.count = start, count
+            tile.weighted, tile.weights = True, tally.weights + start
+            for at in range(tally.layout.sources):
+                tile.values[at] = tally.values + at * size + start
         else:
             open_tile(worker, start, count)
             omit = compute_terms(worker, False) and tally.omit
             if worker.declined:
                 return
-            tile.weighted = omit or worker.task.weighted
             if worker.narrow:
-                widen_tile(worker, tally, omit, &tile, stripe, <float>0)
+                take_terms(worker, tile, omit, buffers, <float>0)
             else:
-                widen_tile(worker, tally, omit, &tile, stripe, <double>0)
-        add_tile(&tally.layout, &tile, count, tally.groups + start if tally.groups else NULL, stripe)
+                take_terms(worker, tile, omit, buffers, <double>0)
+        derive_features(tile, count, buffers)
+        add_tile(tile, count)
         start += count
 
 
-def add_piece(layout, piece, bint omit, groups, stripes, int threads):
-    cdef PieceTask piece_task = PieceTask(piece, (0,))
-    cdef Tally tally = tally_for(layout, groups, stripes)
-    tally.omit, tally.values = omit, NULL
-    return run(&piece_task.task, tally_unit, &tally, tally.units, tally_scratch(&tally.layout))
+cdef Py_ssize_t add_plain_rows(Worker* worker, const Tile* tile, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """Go on for as long as `add_by_squares` does, and return the row at which that ended."""
+    cdef const Task* task = worker.task
+    cdef Py_ssize_t longest = TILE
+    if task.in_place:  # Several features read a tile in turn, so it has to stay in the first cache.
+        longest = SPAN if task.feature_count == 1 else 2 * TILE if task.narrow else TILE
+    while stop - start >= LANES:
+        open_tile(worker, start, next_tile(stop - start, longest))
+        if not (add_by_squares(worker, tile, <float>0) if worker.narrow else add_by_squares(worker, tile, <double>0)):
+            break
+        start += worker.count
+    return start
 
 
-def add_values(layout, values, weights, groups, stripes, int threads):
-    cdef Tally tally = tally_for(layout, groups, stripes)
-    cdef Task task
-    values, weights = numpy.where(weights == 0, 0, values).ravel(), numpy.ascontiguousarray(weights)
-    memset(&task, 0, sizeof(Task))
-    task.size = task.work = len(weights)
-    tally.values, tally.weights = <const double*>first_byte(values), <const double*>first_byte(weights)
-    run(&task, tally_unit, &tally, tally.units, tally_scratch(&tally.layout))
+cdef void tally_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept nogil:
+    cdef const Tally* tally = <const Tally*>sink
+    cdef Py_ssize_t size = worker.task.size, first = unit * tally.records, pause
+    cdef Py_ssize_t start = stripe_start(size, tally.units, unit), stop = stripe_start(size, tally.units, unit + 1)
+    cdef double* buffers
+    cdef Tile tile
+    lay_out_tile(&tile, &buffers, worker.scratch, tally)
+    tile.worker, tile.layout, tile.table = worker, &tally.layout, tally.tables + first * tally.layout.width
+    tile.pending = tally.pending + first * pending_size(tally.layout.features) if tally.pending else NULL
+    memset(tile.own, 0, tally.layout.width * sizeof(double))
+    while start < stop and not worker.declined:
+        pause = stop
+        if tally.by_squares:
+            start = add_plain_rows(worker, &tile, start, stop)
+            pause = min(stop, start + RESPITE * TILE)
+        add_rows(worker, tally, &tile, buffers, start, pause)
+        start = pause
 
 
-def merge_tables(layout, double[:, ::1] table, const double[:, :, ::1] others, int threads):
-    cdef Layout own = read_layout(layout)
-    cdef Py_ssize_t record, other
-    for record in range(table.shape[0]):
-        for other in range(others.shape[0]):
-            merge_record(&own, &table[record, 0], &others[other, record, 0])
+cdef void total_records(const Tally* tally, Py_ssize_t start, Py_ssize_t stop, double* out, double* own) noexcept nogil:
+    """Merge these records of all stripes, in order, and what is pending for them. `own` is a record of zeros."""
+    cdef const Layout* layout = &tally.layout
+    cdef const Pending* pending
+    cdef const double* other
+    cdef Py_ssize_t width = layout.width, stripe, record
+    memcpy(out + start * width, tally.tables + start * width, (stop - start) * width * sizeof(double))
+    for stripe in range(tally.stripes):
+        for record in range(start, stop):
+            other = tally.tables + (stripe * tally.records + record) * width
+            if stripe and (other[COUNT] or other[OMITTED]):
+                merge_record(layout, out + record * width, other)
+            if tally.pending:
+                pending = <Pending*>(tally.pending + (stripe * tally.records + record) * pending_size(layout.features))
+                if pending.count:
+                    merge_pending(layout, out + record * width, pending, own)
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class Adder:
+    """See `moments.Adder`."""
+
+    cdef Tally tally
+    cdef object layout, tables, pending  # What `tally` points into.
+    cdef bint pends
+
+    def __cinit__(self, layout, cnp.ndarray tables, Py_ssize_t rows):
+        cdef Tally* tally = &self.tally
+        read_layout(&tally.layout, layout)
+        self.layout, self.tables, tally.tables = layout, tables, <double*>address_in(tables)
+        tally.stripes, tally.records = cnp.PyArray_DIM(tables, 0), cnp.PyArray_DIM(tables, 1)
+        self.pends = rows >= PENDING_ROWS * tally.stripes * tally.records
+
+    def add_piece(self, piece, bint omit, groups):
+        cdef PieceTask piece_task = PieceTask(piece, (0,))
+        cdef Task* task = &piece_task.task
+        cdef Tally* tally = &self.tally
+        cdef bint plain = tally.layout.separate and not task.weighted
+        cdef int at
+        tally.omit, tally.values = omit, NULL
+        tally.by_squares = plain and groups is None and not tally.layout.differences
+        for at in range(task.feature_count):
+            tally.by_squares &= task.features[at].recipe.squares[task.narrow] != NULL
+        if plain and groups is not None and self.pends and not tally.pending:
+            size = tally.stripes * tally.records * pending_size(tally.layout.features)
+            self.pending = numpy.full(size, 0, numpy.uint8)  # An untouched page would fault on reading and on writing.
+            tally.pending = <char*>address_in(self.pending)
+        return self.add(task, groups)
+
+    def add_values(self, const double[:, ::1] values, const double[::1] weights, groups):
+        cdef Task task
+        memset(&task, 0, sizeof(Task))
+        task.size, task.work = weights.shape[0], values.shape[0] * weights.shape[0]
+        self.tally.values, self.tally.weights, self.tally.by_squares = &values[0, 0], &weights[0], False
+        self.add(&task, groups)
+
+    cdef Py_ssize_t add(self, Task* task, groups) except -1:
+        cdef Tally* tally = &self.tally
+        cdef Tile tile
+        cdef double* buffers
+        tally.groups = NULL if groups is None else <int32_t*>address_in(groups)
+        if tally.groups:
+            task.work += <double>task.size * tally.layout.features * SCATTER_WORK
+        tally.units = min(tally.stripes, stripes_for(task))
+        return run(task, tally_unit, tally, tally.units, lay_out_tile(&tile, &buffers, <char*>&tile, tally))
+
+    def total(self):
+        cdef const Tally* tally = &self.tally
+        cdef Py_ssize_t records = tally.records, width = tally.layout.width, part
+        cdef int parts = get_num_threads() if tally.stripes * records * width >= THREADED_TOTAL else 1
+        cdef cnp.ndarray table = cnp.PyArray_EMPTY(2, [records, width], cnp.NPY_DOUBLE, False)
+        cdef cnp.ndarray room = cnp.PyArray_ZEROS(2, [parts, width + 16], cnp.NPY_DOUBLE, False)  # Cache lines apart.
+        cdef double* out = <double*>cnp.PyArray_DATA(table)
+        cdef double* own = <double*>cnp.PyArray_DATA(room)
+        if parts == 1:
+            total_records(tally, 0, records, out, own)
+            return table
+        for part in prange(parts, nogil=True, num_threads=parts, schedule="static"):
+            total_records(tally, records * part // parts, records * (part + 1) // parts, out, own + part * (width + 16))
+        return table

@@ -27,6 +27,7 @@ cdef enum:
 cdef struct Recipe:
     Loop routes[2][<int>NO_ROUTE]
     Loop stages[2][2][<int>STAGE_COUNT]  # By precision, then for the shortcut and the formula.
+    Loop squares[2]
     double constants[MOST_CONSTANTS]
     float narrow_constants[MOST_CONSTANTS]
     int outputs
@@ -63,6 +64,7 @@ cdef CachedRecipe prepare(kernel):
     cdef double value
     loops = loops_of(kernel)
     for narrow in range(2):
+        recipe.squares[narrow] = address_of(loops, "squares", narrow)
         for at, route in enumerate(ROUTES):
             recipe.routes[narrow][at] = address_of(loops, route, narrow)
         for at, stage in enumerate(STAGES):

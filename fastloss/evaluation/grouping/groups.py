@@ -37,7 +37,7 @@ class Groups:
             raise ValueError(f"{len(names):,} columns of keys are past the limit of {MAX_KEYS}")
         self.names = names
         self._vocabularies = {name: Vocabulary() for name in names}
-        self._pairs = {name: moments.new_index() for name in names[1:]}
+        self._pairs = {name: moments.sink().KeyIndex() for name in names[1:]}
 
     def __len__(self) -> int:
         return len(self._pairs[self.names[-1]] if self._pairs else self._vocabularies[self.names[0]])
@@ -77,7 +77,7 @@ class Groups:
             with naming(name):
                 fill(name, words, ids)
             if name in self._pairs:
-                moments.add_keys(self._pairs[name], np.stack([out, ids], axis=1).view(np.int64).ravel(), out)
+                self._pairs[name].add(np.stack([out, ids], axis=1).view(np.int64).ravel(), out)
         if len(self) > MAX_GROUPS:
             raise ValueError(
                 f"grouping by {', '.join(self.names)} gives more than the limit of {MAX_GROUPS:,} groups: "
@@ -96,13 +96,8 @@ class Groups:
 
     def sorted_keys(self) -> tuple[list[Column], NDArray[np.intp]]:
         """The keys of all groups in sorted order, and the ids of the groups in that order."""
-        columns, ranks = [], []
-        for kind, keys, of_group in self.store().values():
-            column, order = values.decode(kind, keys)
-            rank = np.empty_like(order)
-            rank[order] = np.arange(len(order))
-            columns.append(column.take(of_group))
-            ranks.append(rank[of_group])
-        if len(ranks) > 1:
-            order = np.lexsort(ranks[::-1])
-        return [column.take(order) for column in columns], order
+        columns = [(*values.decode(kind, keys), of_group) for kind, keys, of_group in self.store().values()]
+        order = columns[0][1]
+        if len(columns) > 1:
+            order = np.lexsort([np.argsort(own_order)[of_group] for _, own_order, of_group in reversed(columns)])
+        return [column.take(of_group[order]) for column, _, of_group in columns], order

@@ -22,6 +22,7 @@ KINDS = (TEXT, NUMBER, BOOLEAN, DATE, DURATION, TIME, ZONED_TIME)
 
 NULL = b"\xff\xfenull"  # Not UTF-8, and not the length of any number.
 _FRACTION = struct.Struct("<xd")
+_SORTED_BYTES = 40  # Keys that are alike for longer than this are compared as strings.
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9, "h": 3600 * 10**9}
@@ -115,26 +116,50 @@ def well_formed(kind: Any, keys: Spans) -> bool:
 def decode(kind: str | None, keys: Spans) -> tuple[Column, NDArray[np.intp]]:
     """The values of keys that lie end to end, and the order that sorts them, with null last."""
     lengths = keys.stops - keys.starts
-    null = np.zeros(len(lengths), dtype=bool)
-    if kind != TEXT and (lengths == 8).all():
-        values = _typed(kind, keys.data.view("<i8"))
+    null = lengths == len(NULL)
+    for at, byte in enumerate(NULL):
+        null[null] = keys.data[keys.starts[null] + at] == byte
+    if kind == TEXT:
+        values = _texts(keys)
+        values[null] = ""
+        order = _text_order(keys, values)
     else:
-        items = keys.to_list()
-        if NULL in items:
-            place = items.index(NULL)
-            null[place] = True
-            items[place] = b"" if kind == TEXT else _count(0)
-        if kind == TEXT:
-            values = np.array([item.decode("utf-8", "backslashreplace") for item in items], dtype=object)
+        if (lengths == 8).all():
+            values = _typed(kind, keys.data.view("<i8"))
         else:
-            values = _typed(kind, _narrowest([_number(kind, item) for item in items]))
-    if values.dtype == object:
-        order = np.array(sorted(range(len(values)), key=values.tolist().__getitem__), dtype=np.intp)
-    else:
+            values = _typed(kind, _narrowest([0 if key == NULL else _number(kind, key) for key in keys.to_list()]))
         order = np.argsort(values)
     if kind == NUMBER and values.dtype.kind == "f":
         values[null] = np.nan
     return Column(values, null), np.concatenate([order[~null[order]], np.flatnonzero(null)])
+
+
+def _texts(keys: Spans) -> NDArray[np.object_]:
+    if keys.data.all():  # Then a zero byte can part them, and all are decoded at once.
+        texts = np.insert(keys.data, keys.starts[1:], 0).tobytes().decode("utf-8", "backslashreplace").split("\0")
+    else:
+        texts = [key.decode("utf-8", "backslashreplace") for key in keys.to_list()]
+    return np.array(texts, dtype=object)
+
+
+def _text_order(keys: Spans, texts: NDArray[np.object_]) -> NDArray[np.intp]:
+    """UTF-8 sorts as its code points do, and integers sort far faster than strings.
+
+    So each round sorts by the rank so far, which takes under 24 bits, and the next five bytes.
+    """
+    padded = np.concatenate([keys.data, np.zeros(8, np.uint8)])
+    words = np.ndarray(len(keys.data) + 1, ">u8", padded, strides=(1,))  # One for each byte, from that byte on.
+    ranks = np.zeros(len(texts), np.uint64)
+    for skipped in range(0, _SORTED_BYTES, 5):
+        starts = np.minimum(keys.starts + skipped, keys.stops)
+        beyond = (8 * np.maximum(5 - (keys.stops - starts), 0)).astype(np.uint64)
+        ranks = ranks << 40 | words[starts] >> 24 >> beyond << beyond
+        order = np.argsort(ranks)
+        rises = np.diff(ranks[order]) != 0
+        if rises.all():
+            return order
+        ranks[order] = np.concatenate([[0], np.cumsum(rises)])
+    return order[np.argsort(texts[order], kind="stable")]
 
 
 def _number(kind: str | None, key: bytes) -> int | float:

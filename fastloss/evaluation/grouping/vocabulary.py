@@ -19,7 +19,7 @@ class Vocabulary:
     def __init__(self) -> None:
         self.kind: str | None = None
         self._compiled = moments.is_compiled()
-        self._index = moments.new_index()
+        self._index = moments.sink().KeyIndex()
         self._drop_shortcuts()
 
     def _drop_shortcuts(self) -> None:
@@ -59,7 +59,7 @@ class Vocabulary:
                 if isinstance(keys, np.ndarray):
                     self._number_integers(keys, out)
                 else:
-                    moments.add_keys(self._index, keys, out)
+                    self._index.add(keys, out)
             case Coded(codes, size, entries):
                 self._number_coded(codes, size, entries, out)
             case Fixed(array, zoned):
@@ -72,7 +72,7 @@ class Vocabulary:
 
     def _add(self, keys: Keys, length: int) -> Ids:
         out = np.empty(length, np.int32)
-        moments.add_keys(self._index, keys, out)
+        self._index.add(keys, out)
         return out
 
     def _number_integers(self, keys: NDArray[Any], out: Ids) -> None:
@@ -90,7 +90,7 @@ class Vocabulary:
                 )
                 if look_up():
                     return
-        moments.add_keys(self._index, keys.astype(np.int64, copy=False), out)
+        self._index.add(keys.astype(np.int64, copy=False), out)
 
     def _number_coded(self, codes: NDArray[Any], size: int, entries: Callable[[Any], Piece], out: Ids) -> None:
         """Only the entries in use become keys, so an unused category is no group."""
@@ -101,25 +101,25 @@ class Vocabulary:
 
     def _number_fixed(self, array: NDArray[Any], zoned: bool, out: Ids) -> None:
         if self._fixed is None or self._fixed[0] != (array.dtype, zoned):
-            self._fixed = (array.dtype, zoned), moments.new_index(), np.empty(0, np.int32)
+            self._fixed = (array.dtype, zoned), moments.sink().KeyIndex(), np.empty(0, np.int32)
         form, items, ids = self._fixed
         codes = np.empty_like(out)
-        moments.add_keys(items, array, codes)
+        items.add(array, codes)
         if len(items) > len(ids):
             new = np.frombuffer(items.export(len(ids))[0], array.dtype)
             kind, keys = values.encode(list(new) if array.dtype.kind in "Mmf" else new.tolist())
             ids = np.concatenate([ids, self.ids(Plain(values.ZONED_TIME if zoned else kind, keys), len(new))])
             self._fixed = form, items, ids
-        moments.translate(ids, codes, out)
+        moments.sink().translate(ids, codes, out)
 
 
 def _look_up(table: Ids, codes: NDArray[Any], out: Ids, resolve: Callable[[NDArray[np.intp]], Ids]) -> bool:
     """Set `out` to `table[codes]`, first filling any gaps from `resolve`. False if a code is outside the table."""
-    status = moments.translate(table, codes, out)
+    status = moments.sink().translate(table, codes, out)
     if status == SOME_WANTED:
         wanted = np.flatnonzero(table == WANTED)
         table[wanted] = resolve(wanted)
-        status = moments.translate(table, codes, out)
+        status = moments.sink().translate(table, codes, out)
     elif status != ALL_KNOWN:
         table[table == WANTED] = UNKNOWN
     return status == ALL_KNOWN
