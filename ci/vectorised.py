@@ -25,7 +25,7 @@ SCALAR = re.compile(rf"{X86}s[sd]\s|{ARM}\s+[sd]\d")
 PACKED = re.compile(rf"{X86}p[sd]\s|{ARM}\s+v\d")
 CALL = re.compile(r"(call|blr?)\s(?!.*<mem)")
 JUMP = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z)\s.*?(\w+) <")
-DEAD_END = re.compile(r"(jmp|b|br|ret)(\s|$)")
+DEAD_END = re.compile(r"(jmp|b|br|ret)(\s|$)|.*<__stack_chk_fail")
 
 
 def flow_of(code: dict[str, str]) -> networkx.DiGraph:
