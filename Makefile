@@ -1,27 +1,28 @@
 # The tools come from .venv if it is there, and otherwise from the active environment.
-BIN := $(wildcard .venv/bin/)
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+SHELL := bash
 
 .PHONY: demo test bench lint build thorough
 
 demo:
-	$(BIN)python examples/demo.py
+	python examples/demo.py
 
 test:
-	$(BIN)python -m pytest
+	python -m pytest
 
 bench:
-	$(BIN)python -m benchmarks run
+	python -m benchmarks run
 
 lint:
-	$(BIN)ruff check
-	$(BIN)ruff format --check
-	$(BIN)cython-lint fastloss/kernels/*.pyx fastloss/kernels/*.pxi
-	$(BIN)mypy
+	ruff check
+	ruff format --check
+	cython-lint fastloss/kernels/*.pyx fastloss/kernels/*.pxi
+	mypy
 
 # Needed after a change to a formula or a kernel.
 build:
-	$(BIN)python setup.py --quiet build_ext --inplace
+	python setup.py --quiet build_ext --inplace
 
 # Installs, other compilers and processors, sanitizers and abuse: see docs/installing.md.
 thorough:
-	PYTHON=$(BIN)python bash ci/thorough.sh $(CHECKS)
+	bash ci/thorough.sh $(CHECKS)
