@@ -96,13 +96,13 @@ def merge(layout: Layout, table: Table, other: Table) -> None:
 
 
 def agree_on_pivots(layout: Layout, table: Table, other: Table) -> None:
-    """Restate both tables about the mean truth of their union."""
+    """Restate both tables about the mean truth of their union. Beside an empty record, a record stays as it is."""
     with np.errstate(all="ignore"):
         weight, other_weight = table[:, WEIGHT], other[:, WEIGHT]
         start = np.where(weight >= other_weight, table[:, PIVOT], other[:, PIVOT])
         total = layout.total(layout.deviation)
         excess = sum(read_sum(part, total) + part[:, WEIGHT] * (part[:, PIVOT] - start) for part in (table, other))
-        pivot = start + share(excess, weight + other_weight)
+        pivot = np.where((weight > 0) & (other_weight > 0), start + excess / (weight + other_weight), start)
         _move_pivot(layout, table, pivot)
         _move_pivot(layout, other, pivot)
 

@@ -15,7 +15,6 @@ from fastloss.engine.faults import raise_first_fault, raise_missing
 from fastloss.inputs.columns import Array, Index
 from fastloss.inputs.jobs import Job, Piece
 
-SLAB = 1 << 20  # Rows whose groups are found at a time.
 POOLED = 1 << 15  # Rows whose elements are pooled at a time.
 STRIPE_WORK = 1 << 12  # The fewest elements that may repay a thread.
 STRIPE_BYTES = 1 << 24  # All the stripes should fit in cache.
@@ -23,6 +22,11 @@ MOST_STRIPES = 64
 
 # From a range of rows to the record of each, and the number of records so far.
 Grouping = Callable[[int, int], tuple[Ids, int]]
+
+
+def slab_rows() -> int:
+    """The rows whose groups are found at a time. NumPy needs several times the memory for each."""
+    return 1 << 19 if moments.is_compiled() else 1 << 17
 
 
 def measure(
@@ -82,7 +86,7 @@ def _measure(
 ) -> list[Table]:
     rows = jobs[0].shape[0]
     tallies = [_Tally(layout, job, nan_policy, own) for layout, job, own in zip(layouts, jobs, pivots, strict=True)]
-    step = SLAB if grouping else rows
+    step = slab_rows() if grouping else rows
     for start in range(0, rows, step):
         stop = min(rows, start + step)
         groups, records = grouping(start, stop) if grouping else (None, 1)

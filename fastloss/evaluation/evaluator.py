@@ -73,11 +73,11 @@ class Evaluator:
                 | {f"by[{name!r}]": data for name, data in keys.items()}
             )
             arguments = Arguments(y_true, predictions, sample_weight, named)
-            jobs = [arguments.job(panel) for panel in state.scheme.panels]
-            rows = jobs[0].shape[0]
-            columns = read_keys(keys, rows)
-            if rows:
-                state.add_rows(jobs, columns, self._nan_policy)
+            if arguments.is_empty:
+                read_keys(keys, 0)
+            elif keys or not self._update_as_before(*arguments.unwrapped()):
+                jobs = [arguments.job(panel, self._nan_policy == "omit") for panel in state.scheme.panels]
+                state.add_rows(jobs, read_keys(keys, jobs[0].shape[0]), self._nan_policy)
                 self._state, self._repeat = state, None if keys else arguments.repeat(jobs)
 
     def _update_as_before(self, y_true: Any, y_pred: Any, sample_weight: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastloss.evaluation.repeats import Reading, Repeat
 from fastloss.evaluation.scheme import Panel, Source
-from fastloss.inputs.columns import Column
+from fastloss.inputs.columns import CONVERTED, Array, Column, Index, extent
 from fastloss.inputs.containers import as_column
 from fastloss.inputs.jobs import Feature, Job, masked
 from fastloss.inputs.pairing import pair, reweighted
@@ -24,7 +24,22 @@ class Arguments:
         self._predictions = {model: as_column(data, "y_pred") for model, data in predictions.items()}
         self._named = named
 
-    def job(self, panel: Panel) -> Job:
+    @property
+    def is_empty(self) -> bool:
+        """An empty list does not tell the shape of its rows, so an empty update is never paired."""
+        columns = [column for column in (*self._predictions.values(), self._weights) if column]
+        return self._truth.shape[:1] == (0,) and all(column.shape[:1] in ((), (0,)) for column in columns)
+
+    def unwrapped(self) -> tuple[Any, Any, Any]:
+        """The arguments, with a NumPy array in place of each container that holds nothing else."""
+
+        def array(column: Column | None) -> Any:
+            return column if column is None or column.plain is None else column.plain
+
+        predictions = {model: array(column) for model, column in self._predictions.items()}
+        return array(self._truth), predictions if self._named else predictions.popitem()[1], array(self._weights)
+
+    def job(self, panel: Panel, omit: bool) -> Job:
         """All the panel's sources over shared columns. Its first axis is that of the rows."""
         paired: dict[Hashable, Job] = {}
         columns: dict[Hashable, Column] = {}
@@ -55,6 +70,9 @@ class Arguments:
         weights = first.weights
         if masks and others:
             weights = reweighted(weights, first.shape, lambda index: ~np.asarray(masked(masks, index)))
+        for model, column in self._predictions.items() if omit else ():
+            if model not in places and column.shape[:1] == first.shape[:1]:
+                weights = _missing_where(column, weights, first.shape)
         narrow = all(job.narrow for job in jobs)
         return Job(first.shape, list(columns.values()), weights, features, narrow, first.dtype, masks)
 
@@ -85,6 +103,22 @@ class Arguments:
             if self._named:
                 error.args = (str(error).replace("y_pred", f"y_pred[{source.model!r}]"),)
             raise
+
+
+def _missing_where(prediction: Column, weights: Column | None, shape: tuple[int, ...]) -> Column:
+    """Weights that are missing where a model of another panel is, so that all models omit the same rows."""
+    shared = len(shape) if prediction.shape[: len(shape)] == shape else 1
+
+    def factor(index: Index) -> Array:
+        part = index[:shared]
+        absent = np.isnan(prediction.read(part).decoded().floats())
+        if prediction.mask is not None:
+            absent = absent | prediction.mask[part]
+        rows = absent.reshape(*absent.shape[:shared], *[1] * (len(shape) - shared), -1)
+        return np.broadcast_to(np.where(rows.any(axis=-1), np.nan, 1.0), extent(index, shape))
+
+    limit = max(1, CONVERTED // math.prod(prediction.shape[shared:]))
+    return replace(reweighted(weights, shape, factor), limit=limit)
 
 
 def _as_one_row(column: Column) -> Column:

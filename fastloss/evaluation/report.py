@@ -42,10 +42,7 @@ class Report:
         return iter(self.to_dicts())
 
     def __contains__(self, loss: Loss | str) -> bool:
-        try:
-            return bool(self._rows_of(loss).size)
-        except (TypeError, ValueError):
-            return False
+        return bool(self._rows_of(loss).size)
 
     def __getitem__(self, loss: Loss | str) -> float:
         """The value of `loss`, in a report with one model and no groups."""
@@ -59,7 +56,11 @@ class Report:
         return float(self._columns["value"].values[rows[0]])
 
     def _rows_of(self, loss: Loss | str) -> Any:
-        return np.flatnonzero(self._columns["loss"].values == str(loss if isinstance(loss, Loss) else Loss(loss)))
+        try:
+            text = str(Loss(loss))
+        except (TypeError, ValueError):
+            text = ""
+        return np.flatnonzero(self._columns["loss"].values == text)
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The rows as dicts of plain Python values, with None for null."""

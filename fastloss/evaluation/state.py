@@ -76,7 +76,7 @@ class State:
         """The batch gets a record for every group."""
         if (groups := self.groups) is None:
             return None
-        buffer = np.empty(min(rows, batches.SLAB), np.int32)
+        buffer = np.empty(min(rows, batches.slab_rows()), np.int32)
 
         def grouping(start: int, stop: int) -> tuple[Ids, int]:
             groups.number_rows(keys, start, buffer[: stop - start])

@@ -12,7 +12,9 @@ from fastloss.evaluation.scheme import Panel, Scheme, Series
 from fastloss.inputs.columns import Array
 
 _EPSILON = float(np.finfo(float).eps)
-_LEAST_SQUARES = 1e-280  # Below this, sums of squared weights have lost digits to underflow.
+# Below these, products have lost digits to underflow. What rests on them is NaN or null, not a wrong number.
+_LEAST_WEIGHT = 1e-300
+_LEAST_ROOT = 1e-140
 
 
 def _entropy_slopes(value: Array, log_loss: Array, positives: Array, negatives: Array) -> tuple[Any, ...]:
@@ -61,7 +63,8 @@ class _Moments:
     def __init__(self, layout: Layout, table: Table) -> None:
         self._layout, self._table = layout, table
         self._weight = read_sum(table, WEIGHT)
-        self._means = [read_sum(table, layout.total(feature)) / self._weight for feature in range(layout.features)]
+        divisor = np.where((self._weight >= _LEAST_WEIGHT) & np.isfinite(self._weight), self._weight, np.nan)
+        self._means = [read_sum(table, layout.total(feature)) / divisor for feature in range(layout.features)]
 
     def columns(self, panel: Panel, reach: float, compared: bool) -> dict[tuple[str, Any], dict[str, Column]]:
         count, omitted = (Column.full(self._table[:, at].astype(np.int64)) for at in (COUNT, OMITTED))
@@ -93,7 +96,9 @@ class _Moments:
             error, offset, square = means
             variance = square - offset * offset
             noise = 64 * _EPSILON * (abs(square) + (4 * _EPSILON * self._table[:, PIVOT]) ** 2)
-            means = [error, np.where((variance <= noise) & np.isfinite(square), 0.0, variance)]
+            variance = np.where((variance <= noise) & np.isfinite(square), 0.0, variance)
+            lost = (square < _LEAST_ROOT**2) & _is_tiny(self._table[:, PIVOT] + offset)
+            means = [error, np.where(lost | np.isinf(square), np.nan, variance)]
         value = np.where(np.isnan(means).any(axis=0), np.nan, definition.finish(*means))
         slopes = _SLOPES[series.loss.name](value, *means)
         if definition.centred:
@@ -115,7 +120,12 @@ class _Moments:
             is_rounding = abs(gap) <= np.where(coincide, 256, 2) * _EPSILON * abs(self._means[feature])
             shift += slope * np.where(is_rounding, 0.0, gap)
         stderr = np.sqrt(np.maximum(spread + squares * shift * shift, 0) * (count / (count - 1))) / self._weight
-        return np.where((count > 1) & (squares >= _LEAST_SQUARES) & np.isfinite(squares), stderr, np.nan)
+        lost = (spread < _LEAST_ROOT**2) & _is_tiny(self._means[next(iter(slopes))] * np.sqrt(squares))
+        return np.where((count > 1) & (squares >= _LEAST_ROOT**2) & np.isfinite(squares) & ~lost, stderr, np.nan)
+
+
+def _is_tiny(values: Array) -> Array:
+    return np.asarray((values != 0) & (abs(values) < _LEAST_ROOT))
 
 
 def _interval(value: Array, stderr: Array, reach: float, low: float, high: float) -> list[Column]:

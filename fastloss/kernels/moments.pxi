@@ -3,6 +3,7 @@
 cdef enum:
     CACHED_TABLE = 65536  # The most numbers in a table whose records need not be fetched early.
     PENDING_ROWS = 4  # Pending sums pay if a stripe has this many rows to a record.
+    GROUPED_UNIT = 16384  # Rows. Groups come a slab at a time, which has to be cut finely to suit many threads.
     THREADED_TOTAL = 65536  # Numbers.
     SCATTER_WORK = 8  # What adding a term to its group's record costs, in elements of plain arithmetic.
     STRONGEST_CANCELLATION = 32  # The most by which Σ z² may exceed Σ (z - mean)², if that is to come from it.
@@ -16,7 +17,7 @@ cdef struct Tally:
     # Of the rows in hand.
     Py_ssize_t units
     const int32_t* groups
-    bint omit, by_squares
+    bint omit, by_squares, pends
     const double* values  # Sources that are already computed, (sources, rows), and their weights; or NULL.
     const double* weights
 
@@ -170,7 +171,7 @@ cdef void tally_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
     cdef Tile tile
     lay_out_tile(&tile, &buffers, worker.scratch, tally)
     tile.worker, tile.layout, tile.table = worker, &tally.layout, tally.tables + first * tally.layout.width
-    tile.pending = tally.pending + first * pending_size(tally.layout.features) if tally.pending else NULL
+    tile.pending = tally.pending + first * pending_size(tally.layout.features) if tally.pends else NULL
     memset(tile.own, 0, tally.layout.width * sizeof(double))
     while start < stop and not worker.declined:
         pause = stop
@@ -206,14 +207,14 @@ cdef class Adder:
 
     cdef Tally tally
     cdef object layout, tables, pending  # What `tally` points into.
-    cdef bint pends
+    cdef bint is_crowded
 
     def __cinit__(self, layout, cnp.ndarray tables, Py_ssize_t rows):
         cdef Tally* tally = &self.tally
         read_layout(&tally.layout, layout)
         self.layout, self.tables, tally.tables = layout, tables, <double*>address_in(tables)
         tally.stripes, tally.records = cnp.PyArray_DIM(tables, 0), cnp.PyArray_DIM(tables, 1)
-        self.pends = rows >= PENDING_ROWS * tally.stripes * tally.records
+        self.is_crowded = rows >= PENDING_ROWS * tally.stripes * tally.records
 
     def add_piece(self, piece, bint omit, groups):
         cdef PieceTask piece_task = PieceTask(piece, (0,))
@@ -225,7 +226,8 @@ cdef class Adder:
         tally.by_squares = plain and groups is None and not tally.layout.differences
         for at in range(task.feature_count):
             tally.by_squares &= task.features[at].recipe.squares[task.narrow] != NULL
-        if plain and groups is not None and self.pends and not tally.pending:
+        tally.pends = plain and groups is not None and self.is_crowded
+        if tally.pends and not tally.pending:
             size = tally.stripes * tally.records * pending_size(tally.layout.features)
             self.pending = numpy.full(size, 0, numpy.uint8)  # An untouched page would fault on reading and on writing.
             tally.pending = <char*>address_in(self.pending)
@@ -235,7 +237,8 @@ cdef class Adder:
         cdef Task task
         memset(&task, 0, sizeof(Task))
         task.size, task.work = weights.shape[0], values.shape[0] * weights.shape[0]
-        self.tally.values, self.tally.weights, self.tally.by_squares = &values[0, 0], &weights[0], False
+        self.tally.values, self.tally.weights = &values[0, 0], &weights[0]
+        self.tally.by_squares = self.tally.pends = False
         self.add(&task, groups)
 
     cdef Py_ssize_t add(self, Task* task, groups) except -1:
@@ -245,7 +248,10 @@ cdef class Adder:
         tally.groups = NULL if groups is None else <int32_t*>address_in(groups)
         if tally.groups:
             task.work += <double>task.size * tally.layout.features * SCATTER_WORK
-        tally.units = min(tally.stripes, stripes_for(task))
+        tally.units = stripes_for(task)
+        while tally.groups and task.size >= 2 * tally.units * GROUPED_UNIT:
+            tally.units *= 2
+        tally.units = min(tally.units, tally.stripes)
         return run(task, tally_unit, tally, tally.units, lay_out_tile(&tile, &buffers, <char*>&tile, tally))
 
     def total(self):

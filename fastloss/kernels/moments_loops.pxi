@@ -1,4 +1,4 @@
-# The loop that gives an evaluator a cheap loss's mean and spread at once. It is stamped like those of element_loops.pxi.
+# The loop that gives an evaluator a cheap loss's mean and spread at once. It is stamped like `sweep`.
 
 cdef inline Sums sweep_squares(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,

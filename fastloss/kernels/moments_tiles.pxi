@@ -14,7 +14,7 @@ cdef struct Tile:
     bint weighted
     double* table
     Py_ssize_t fetchable  # Rows below this one fetch a later row's record.
-    char* pending  # A `Pending` for each record, or NULL.
+    char* pending  # A `Pending` for each record; or NULL, as it must be for weights other than 0 and 1.
     double* own  # Room for one record, and for two numbers a feature.
 
 cdef struct Moments:  # Of one feature, with d its distance from a guess at the centre.
@@ -196,8 +196,9 @@ cdef void restart_pending(const Tile* tile, Pending* pending, Py_ssize_t row) no
 
 
 cdef inline void add_to_pending(
-    const Tile* tile, bint single, bint fetches, Py_ssize_t start, Py_ssize_t stop,
+    const Tile* tile, bint single, bint fetches, bint skips, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
+    """If it `skips`, the weights are 0 or 1."""
     cdef Py_ssize_t features = 1 if single else tile.layout.features, size = pending_size(features), row, i
     cdef const int32_t* groups = tile.groups
     cdef const double* first_values = tile.values[0]
@@ -208,6 +209,8 @@ cdef inline void add_to_pending(
     for row in range(start, stop):
         if fetches:
             fetch_bytes(everyone + groups[row + ROWS_AHEAD] * size, size)
+        if skips and tile.weights[row] == 0:
+            continue
         pending = <Pending*>(everyone + groups[row] * size)
         if pending.count & (LONGEST_WAIT - 1) == 0:
             restart_pending(tile, pending, row)
@@ -234,13 +237,13 @@ cdef inline bint all_one_group(const int32_t* groups, Py_ssize_t count) noexcept
 cdef void scatter(const Tile* tile, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
     """Constant arguments give each case a loop of its own."""
     cdef bint single = tile.layout.features == 1, fetches = stop <= tile.fetchable
-    if tile.pending and not tile.weighted:
+    if tile.pending:
         if not single:
-            add_to_pending(tile, False, fetches, start, stop)
-        elif fetches:
-            add_to_pending(tile, True, True, start, stop)
+            add_to_pending(tile, False, fetches, tile.weighted, start, stop)
+        elif fetches or tile.weighted:
+            add_to_pending(tile, True, fetches, tile.weighted, start, stop)
         else:
-            add_to_pending(tile, True, False, start, stop)
+            add_to_pending(tile, True, False, False, start, stop)
     elif not single:
         add_row_by_row(tile, tile.weighted, False, start, stop)
     elif tile.weighted:

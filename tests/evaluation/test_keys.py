@@ -187,7 +187,8 @@ def test_too_many_groups_are_refused_and_forgotten(monkeypatch):
         ([[1, 2], [3, 4]], TypeError, "dict of arrays"),
         ([1, "1"], TypeError, "mixes numbers with text"),
         (np.array([1j, 2j]), TypeError, "complex"),
-        ([object(), object()], TypeError, "holds a object"),
+        ([object(), object()], TypeError, "of type object"),
+        ([b"a", b"\xff"], ValueError, "not UTF-8"),
         (pa.array([[1], [2]]), TypeError, "list"),
         (pa.DictionaryArray.from_arrays([0, 5], ["a"], safe=False), ValueError, "outside its dictionary"),
     ],
@@ -209,3 +210,24 @@ def test_keys_in_another_index_order_are_refused():
     y = pd.Series([1.0, 2.0], index=["a", "b"])
     with pytest.raises(ValueError, match="order"):
         rows_of("mse", y, y, by=pd.Series([1, 2], index=["b", "a"]))
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+@pytest.mark.parametrize("lengths", [[1], [8], [12], [13], [15], [16], [60], range(20)], ids=str)
+def test_text_keys_that_differ_in_one_place_stay_apart_and_sort(kind, lengths):
+    distinct = {
+        "a" * at + letter + "a" * (size - at - 1) for size in lengths for at in range(size) for letter in "ab\0"
+    }
+    keys = np.random.default_rng(3).choice(np.array(sorted(distinct), object), 3000).tolist()
+    assert tallies(counted(pa.array(keys, kind), keys)) == sorted(Counter(keys * 2).items())
+
+
+def test_text_sorts_by_code_point():
+    keys = ["", "z", "é", "\uffff", "😀", "é" * 30, "é" * 30 + "z", "é" * 29 + "z"]
+    assert [key for key, _ in tallies(counted([*keys, None]))] == [*sorted(keys), None]
+
+
+def test_a_dictionary_entry_first_used_late_is_a_group():
+    codes = np.zeros(50_000, np.int8)
+    codes[-1] = 2
+    assert tallies(counted(pa.DictionaryArray.from_arrays(codes, ["a", "b", "c"]))) == [("a", 49_999), ("c", 1)]

@@ -208,3 +208,16 @@ def test_a_report_is_not_changed_by_later_updates():
     report = evaluator.result()
     evaluator.update([1, 2], [7, 7])
     assert report.to_dicts() == report_of("mse", [1, 2], [1, 3]).to_dicts()
+
+
+@pytest.mark.parametrize(
+    ("loss", "scale", "weight"), [("mae", 1, 1e308), ("mae", 1, 5e-324), ("r2", 1e-200, 1), ("r2", 1e200, 1)]
+)
+def test_sums_that_float64_cannot_hold_give_nan_and_no_wrong_number(loss, scale, weight):
+    (row,) = rows_of(loss, np.array([0.1, 0.2, 0.4]) * scale, 0.0, sample_weight=[weight] * 3)
+    assert np.isnan(row["value"])
+
+
+def test_losses_too_small_to_square_give_a_value_and_no_interval():
+    (row,) = rows_of("mae", [1e-200, 3e-200], 0.0)
+    assert (row["value"], row["stderr"]) == (close(2e-200), None)

@@ -248,3 +248,20 @@ def test_the_other_label_may_change_its_dtype():
     for labels in ([0, 2], [0.0, 2.0]):
         evaluator.update(labels, 0.5)
     assert evaluator.result()["brier:pos_label=2"] == 0.25
+
+
+@pytest.mark.parametrize("loss", ["mse", "cross_entropy", "cosine_distance", "brier:pos_label=spam"])
+def test_empty_lists_are_an_empty_update_for_any_loss(loss):
+    evaluator = fl.Evaluator(loss)
+    before = pickle.dumps(evaluator)
+    evaluator.update([], [], sample_weight=[], by=[])
+    assert pickle.dumps(evaluator) == before
+    with refused("shape", error=ValueError):
+        evaluator.update([], [[1.0]])
+
+
+def test_models_with_unlike_kinds_of_loss_omit_the_same_rows():
+    losses = {"classes": ["cross_entropy"], "score": ["mae"]}
+    y_pred = {"classes": [[np.nan, 0.5], [0.5, 0.5], [0.5, 0.5], [0.9, 0.1]], "score": [9, 3, 5, np.nan]}
+    rows = rows_of(losses, [0, 1, 1, 1], y_pred, "omit")
+    assert [(row["value"], row["count"], row["omitted"]) for row in rows] == [(close(np.log(2)), 2, 2), (3, 2, 2)]

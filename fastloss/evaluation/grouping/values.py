@@ -52,7 +52,10 @@ def _encode(value: Any) -> tuple[str | None, bytes]:
     if value is None or type_name in ("NAType", "NaTType", "MaskedConstant"):
         return None, NULL
     if isinstance(value, bytes):
-        return TEXT, value.decode().encode()
+        try:
+            return TEXT, value.decode().encode()
+        except UnicodeDecodeError:
+            raise ValueError(f"holds bytes that are not UTF-8 text: {value[:40]!r}") from None
     if isinstance(value, bool | np.bool_):
         return BOOLEAN, _count(int(value))
     if isinstance(value, np.datetime64 | np.timedelta64):
@@ -74,7 +77,7 @@ def _encode(value: Any) -> tuple[str | None, bytes]:
         return DURATION, _count(_nanoseconds(value))
     if type_name in ("Interval", "Period", "UUID", "time"):  # Their text names them exactly.
         return TEXT, str(value).encode()
-    raise TypeError(f"holds a {type_name}, but keys are numbers, text, booleans, dates or times")
+    raise TypeError(f"holds a value of type {type_name}, but keys are numbers, text, booleans, dates or times")
 
 
 def _encode_numpy_time(value: Any) -> tuple[str | None, bytes]:

@@ -96,8 +96,11 @@ class Vocabulary:
         """Only the entries in use become keys, so an unused category is no group."""
         if size > 8 * len(codes) and 0 <= codes.min() <= codes.max() < size:
             self._number(entries(codes.astype(np.intp)), out)
-        elif not _look_up(np.full(size, UNKNOWN, np.int32), codes, out, lambda new: self.ids(entries(new), len(new))):
-            raise ValueError(f"has a code outside its dictionary of {size} entries")
+            return
+        table = np.full(size, UNKNOWN, np.int32)
+        for part in _lead_and_rest(len(codes), size):
+            if not _look_up(table, codes[part], out[part], lambda new: self.ids(entries(new), len(new))):
+                raise ValueError(f"has a code outside its dictionary of {size} entries")
 
     def _number_fixed(self, array: NDArray[Any], zoned: bool, out: Ids) -> None:
         if self._fixed is None or self._fixed[0] != (array.dtype, zoned):
@@ -111,6 +114,12 @@ class Vocabulary:
             ids = np.concatenate([ids, self.ids(Plain(values.ZONED_TIME if zoned else kind, keys), len(new))])
             self._fixed = form, items, ids
         moments.sink().translate(ids, codes, out)
+
+
+def _lead_and_rest(rows: int, entries: int) -> list[slice]:
+    """Rows with a new code are looked up twice. A short lead finds most codes, and spares the rest that."""
+    lead = max(4096, 16 * entries)
+    return [slice(lead), slice(lead, None)] if rows > 4 * lead else [slice(None)]
 
 
 def _look_up(table: Ids, codes: NDArray[Any], out: Ids, resolve: Callable[[NDArray[np.intp]], Ids]) -> bool:
