@@ -2,12 +2,6 @@
 
 import importlib
 import importlib.util
-from collections.abc import Callable, Sequence
-from typing import Any
-
-from fastloss.catalogue.definitions import Plan
-from fastloss.inputs.columns import Array
-from fastloss.inputs.jobs import Piece
 
 
 class CompiledBackend:
@@ -17,9 +11,8 @@ class CompiledBackend:
         self.name = name
         self.module = importlib.import_module(f"fastloss.kernels.{name}")
         self.limit: int = self.module.LIMIT
-        self.quick_total: Callable[[Plan, Any, Any, Any, bool, bool], float | None] = self.module.quick_total
-        self.sums: Callable[[Piece, Sequence[int], Sequence[int]], Array] = self.module.sums
-        self.write: Callable[[Piece, Sequence[Array], Sequence[int]], int] = self.module.write
+        self.quick_reduce, self.quick_write = self.module.quick_reduce, self.module.quick_write
+        self.sums, self.write = self.module.sums, self.module.write
 
 
 def _is_built(name: str) -> bool:

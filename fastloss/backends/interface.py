@@ -1,6 +1,6 @@
 """What the engine asks of a backend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from fastloss.catalogue.definitions import Plan
@@ -17,8 +17,14 @@ class Backend(Protocol):
 
     name: str
     limit: int  # the most elements in one piece
-    # (plan, y_true, y_pred, sample_weight, mean, omit) to the result, or None unless all is plain and well.
-    quick_total: Callable[[Plan, Any, Any, Any, bool, bool], float | None]
+
+    def quick_reduce(self, plan: Plan, y: Any, p: Any, w: Any, axis: Any, mean: bool, omit: bool, /) -> Any:
+        """A call's result straight from its arguments, or None unless all is plain and well."""
+
+    def quick_write(
+        self, plan: Plan, y: Any, p: Any, w: Any, outs: Sequence[Any], derivatives: bool, keep_missing: bool, /
+    ) -> list[Array] | None:
+        """Likewise for the unreduced loss or its derivatives, one for each of `outs`: an array to fill, or None."""
 
     def sums(self, piece: Piece, axes: Sequence[int], order: Sequence[int]) -> Array:
         """Over `axes`: the weighted sum of each feature, the weight and the count omitted, stacked on a new axis.

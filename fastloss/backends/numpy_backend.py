@@ -1,6 +1,6 @@
 """The backend that needs no compiler."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,11 @@ class NumpyBackend:
     name = "numpy"
     limit = BLOCK
 
-    def __init__(self) -> None:
-        self.quick_total: Callable[[Plan, Any, Any, Any, bool, bool], float | None] = quick_total
-        # Once it has freed this much at once, glibc keeps a block's temporaries instead of mapping them afresh.
-        np.empty(16 * BLOCK)
+    def quick_reduce(self, plan: Plan, y: Any, p: Any, w: Any, axis: Any, mean: bool, omit: bool, /) -> float | None:
+        return quick_total(plan, y, p, w, mean) if axis is None else None
+
+    def quick_write(self, *arguments: Any) -> None:
+        """NumPy's own calls cost more than a job does."""
 
     def sums(self, piece: Piece, axes: Sequence[int], order: Sequence[int]) -> Array:
         with np.errstate(all="ignore"):

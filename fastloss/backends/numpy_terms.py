@@ -10,7 +10,7 @@ import numpy as np
 
 from fastloss.backends.interface import Declined
 from fastloss.catalogue.domains import FINITE, NON_NEGATIVE, REAL, Domain, class_index
-from fastloss.catalogue.kernels import FOCAL, LOG_TWEEDIE, LOGIT_FOCAL, TWEEDIE, Formula, Kernel, Stages
+from fastloss.catalogue.kernels import FOCAL, LOG_TWEEDIE, LOGIT_FOCAL, TWEEDIE, Formula, Kernel, Stages, arguments_of
 from fastloss.inputs.columns import Array, Block
 from fastloss.inputs.jobs import Feature, Piece
 
@@ -129,11 +129,6 @@ def _rounding(block: Block, rounded: Array) -> Any:
         return 0
     low = block.values & 0xFFF
     return ((block.values - low).astype(np.float64) - rounded) + low
-
-
-@functools.cache
-def arguments_of(formula: Formula) -> tuple[str, ...]:
-    return formula.__code__.co_varnames[: formula.__code__.co_argcount]
 
 
 def _call(formula: Formula, known: Mapping[str, Any]) -> Any:

@@ -14,10 +14,10 @@ from fastloss.inputs.columns import NUMBERS, Array
 from fastloss.inputs.pairing import precision
 
 
-def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: bool, omit: bool) -> float | None:
+def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: bool) -> float | None:
     """None unless the arrays are alike and every value is present, allowed and in range."""
     kernel = plan.kernels[0]
-    if not (plan.plain and _are_alike(kernel, y_true, y_pred, sample_weight)):
+    if not (plan.unlabelled and len(plan.kernels) == 1 and _are_alike(kernel, y_true, y_pred, sample_weight)):
         return None
     narrow = precision(plan, y_true.dtype, y_pred.dtype, kernel.by_row)[0] and suits_float32(kernel)
     dtype = np.float32 if narrow else np.float64
@@ -39,7 +39,10 @@ def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: 
             return None
         if weight < 1e-100 or (narrow and value < 1e-25 and w is not None):  # products may have underflowed
             return None
-        return float((plan.definition.finish or float)(value / weight if mean else value))
+        if not plan.definition.finish:
+            return value / weight if mean else value
+        # A score may be in range while its squares are not.
+        return float(plan.definition.finish(value / weight)) if 1e-280 < value / weight < math.inf else None
 
 
 def _are_alike(kernel: Kernel, y: Any, p: Any, w: Any) -> bool:

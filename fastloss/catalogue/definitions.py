@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fastloss.catalogue import domains, kernels, scores
+from fastloss.catalogue import domains, kernels
 from fastloss.catalogue.kernels import Kernel
 from fastloss.catalogue.parameters import checked
+from fastloss.formulas import scores
 
 # What y_true holds: numbers, labels of two classes, rows like y_pred's, class indices, or either of the last two.
 Truth = Literal["numbers", "labels", "rows", "indices", "indices or rows"]
@@ -20,7 +21,8 @@ class Definition(NamedTuple):
     """`choose` gives a loss's kernel, or a score's several; `finish` makes a score of their weighted means.
 
     `bounds` is the range of the value. A `centred` score's last kernel is the truth, whose variance it takes.
-    A score made of squares has a `degree`: scaling y and p by s scales it by s to that power.
+    A score made of squares has a `degree`: scaling y and p by s scales it by s to that power. A `joint` kernel
+    gives all of a score's totals in one compiled loop.
     """
 
     choose: Callable[..., Kernel | tuple[Kernel, ...]]
@@ -29,6 +31,7 @@ class Definition(NamedTuple):
     bounds: tuple[float, float] = (0, math.inf)
     centred: bool = False
     degree: int | None = None
+    joint: Kernel | None = None
 
 
 class Labelling(NamedTuple):
@@ -42,25 +45,18 @@ class Labelling(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A loss with its parameters checked and its kernels chosen. A `plain` one is the mean or sum of one kernel."""
+    """A loss with its parameters checked and its kernels chosen. An `unlabelled` one takes y_true as it is."""
 
     name: str
     definition: Definition
     parameters: dict[str, Any]
     labelling: Labelling
     kernels: tuple[Kernel, ...]
-    plain: bool
+    unlabelled: bool
 
     @functools.cached_property
     def derivatives(self) -> Kernel | None:
         return None if self.definition.finish else self.kernels[0].differentiated()
-
-    @functools.cached_property
-    def parts(self) -> "tuple[Plan, ...]":
-        """For each kernel, the plan of its mean alone."""
-        definition = Definition(self.definition.choose, self.definition.truth)
-        plain = self.labelling == Labelling()
-        return tuple(replace(self, definition=definition, kernels=(kernel,), plain=plain) for kernel in self.kernels)
 
 
 def _cap(eps: float) -> float:
@@ -147,13 +143,20 @@ DEFINITIONS = {
     "kl_divergence": Definition(_kl_divergence, "rows"),
     "multiclass_hinge": Definition(kernels.MULTICLASS_HINGE.given, "indices"),
     "cosine_distance": Definition(kernels.COSINE_DISTANCE.given, "rows", bounds=(0, 2)),
-    "rmse": Definition(kernels.SQUARED_ERROR.given, finish=np.sqrt, degree=1),
-    "rmsle": Definition(kernels.SQUARED_LOG_ERROR.given, finish=np.sqrt),
-    "wape": Definition(lambda: (kernels.ABSOLUTE_ERROR, kernels.ABSOLUTE_TRUTH), finish=scores.ratio),
-    "r2": Definition(
-        lambda: (kernels.SQUARED_ERROR, kernels.TRUTH), finish=scores.r2, bounds=(-math.inf, 1), centred=True, degree=0
+    "rmse": Definition(kernels.SQUARED_ERROR.given, finish=scores.root, degree=1),
+    "rmsle": Definition(kernels.SQUARED_LOG_ERROR.given, finish=scores.root),
+    "wape": Definition(
+        lambda: (kernels.ABSOLUTE_ERROR, kernels.ABSOLUTE_TRUTH), finish=scores.ratio, joint=kernels.WAPE_TERMS
     ),
-    "perplexity": Definition(_cross_entropy, "indices or rows", np.exp, bounds=(1, math.inf)),
+    "r2": Definition(
+        lambda: (kernels.SQUARED_ERROR, kernels.TRUTH),
+        finish=scores.r2,
+        bounds=(-math.inf, 1),
+        centred=True,
+        degree=0,
+        joint=kernels.R2_TERMS,
+    ),
+    "perplexity": Definition(_cross_entropy, "indices or rows", scores.exponential, bounds=(1, math.inf)),
     "normalized_entropy": Definition(_normalized_entropy, "labels", scores.normalized_entropy),
 }
 
@@ -168,8 +171,7 @@ def plan(name: str, /, **parameters: Any) -> Plan:
     labelling = Labelling(**{key: value for key, value in parameters.items() if key in Labelling._fields})
     chosen = definition.choose(**{key: value for key, value in parameters.items() if key not in Labelling._fields})
     terms = chosen if isinstance(chosen, tuple) else (chosen,)
-    plain = len(terms) == 1 and labelling == Labelling()
-    return Plan(name, definition, parameters, labelling, terms, plain)
+    return Plan(name, definition, parameters, labelling, terms, labelling == Labelling())
 
 
 def bind(name: str, /, **parameters: Any) -> Plan:

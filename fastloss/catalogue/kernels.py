@@ -1,14 +1,20 @@
 """A kernel is a formula with its domain. The build stamps compiled loops for each one declared here."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from fastloss.catalogue import domains
 from fastloss.catalogue.domains import Domain
-from fastloss.formulas import binary, deviances, regression, rows
+from fastloss.formulas import binary, deviances, regression, rows, scores
 
 Formula = Callable[..., Any]
+
+
+@functools.cache
+def arguments_of(formula: Formula) -> tuple[str, ...]:
+    return formula.__code__.co_varnames[: formula.__code__.co_argcount]
 
 
 class Stages(NamedTuple):
@@ -41,6 +47,7 @@ class Kernel:
     hard_labels: bool = False
     residual: bool = False
     outputs: int = 1
+    totals: int = 1
     constants: Mapping[str, float] = field(default_factory=dict)
 
     @property
@@ -81,6 +88,8 @@ RESIDUAL = _of_residual(regression.residual, None, fused=True)
 TRUTH = Kernel(regression.truth, fused=True)
 ABSOLUTE_TRUTH = Kernel(regression.absolute_truth, fused=True)
 COMPLEMENT_OF_TRUTH = Kernel(regression.complement_of_truth, fused=True)
+WAPE_TERMS = Kernel(scores.wape_terms, fused=True, residual=True, totals=2)
+R2_TERMS = Kernel(scores.r2_terms, fused=True, residual=True, totals=3)
 SQUARED_LOG_ERROR = Kernel(
     regression.squared_log_error,
     domains.ABOVE_MINUS_ONE,

@@ -7,8 +7,8 @@ from typing import Any
 from fastloss.backends.selection import current
 from fastloss.catalogue.definitions import Plan
 from fastloss.engine.faults import NAN_POLICIES, check_nan_policy
-from fastloss.engine.outputs import quick_write, write
-from fastloss.engine.reductions import is_in_range, quick_score, reduce
+from fastloss.engine.outputs import write
+from fastloss.engine.reductions import reduce
 from fastloss.inputs.columns import Array, Column
 from fastloss.inputs.containers import as_columns
 from fastloss.inputs.jobs import Feature
@@ -19,37 +19,31 @@ def compute(
     plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, reduction: str, axis: Any, nan_policy: str, out: Any
 ) -> Any:
     """A loss or a score."""
-    total = axis is None and out is None and nan_policy in NAN_POLICIES and reduction in ("mean", "sum")
-    if total:
-        value = current().quick_total(plan, y_true, y_pred, sample_weight, reduction == "mean", nan_policy == "omit")
-        if value is not None and (plan.definition.degree is None or is_in_range(value * value)):
-            return value
-        if len(plan.kernels) > 1 and (value := quick_score(plan, y_true, y_pred, sample_weight)) is not None:
-            return value
-    check_nan_policy(nan_policy)
-    if reduction not in ("mean", "sum", "none"):
+    if nan_policy not in NAN_POLICIES:
+        check_nan_policy(nan_policy)
+    if reduction == "mean" or reduction == "sum":
+        if out is None:
+            mean, omit = reduction == "mean", nan_policy == "omit"
+            if (value := current().quick_reduce(plan, y_true, y_pred, sample_weight, axis, mean, omit)) is not None:
+                return value
+    elif reduction != "none":
         raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
-    if reduction == "none" and axis is None and out is None and nan_policy == "raise":
-        outputs = quick_write(plan, plan.kernels[0], y_true, y_pred, sample_weight, 1)
-        if outputs:
-            return outputs[0]
-    truth, prediction, weights = as_columns(y_true, y_pred, sample_weight)
-    if (
-        total
-        and plan.parts[0].plain
-        and (arrays := _unwrapped((y_true, y_pred, sample_weight), truth, prediction, weights))
-    ):
-        return compute(plan, arrays[0], arrays[1], arrays[2], reduction, axis, nan_policy, out)
-    job = pair_columns(plan, truth, prediction, weights)
-    if reduction != "none":
-        return reduce(plan, job, reduction == "mean", axis, nan_policy, out)
-    if axis is not None:
+    elif axis is not None:
         raise ValueError('axis needs reduction="mean" or "sum"')
-    return write(job, job.shape, nan_policy, [out])[0]
+    elif results := current().quick_write(plan, y_true, y_pred, sample_weight, (out,), False, nan_policy != "raise"):
+        return results[0]
+
+    columns = as_columns(y_true, y_pred, sample_weight)
+    if plan.unlabelled and (arrays := _unwrapped((y_true, y_pred, sample_weight), *columns)):
+        return compute(plan, arrays[0], arrays[1], arrays[2], reduction, axis, nan_policy, out)
+    job = pair_columns(plan, *columns)
+    if reduction == "none":
+        return write(job, job.shape, nan_policy, [out])[0]
+    return reduce(plan, job, reduction == "mean", axis, nan_policy, out)
 
 
 def _unwrapped(given: tuple[Any, ...], truth: Column, prediction: Column, weights: Column | None) -> list[Any] | None:
-    """The NumPy arrays inside other containers, which `quick_total` may take, if these hold nothing else."""
+    """The NumPy arrays inside other containers, which may take the quick way, if these hold nothing else."""
     arrays = [truth.plain, prediction.plain, weights and weights.plain]
     if arrays[0] is None or arrays[1] is None or (weights and arrays[2] is None):
         return None
@@ -64,10 +58,8 @@ def differentiate(
     if plan.derivatives is None:
         remedy = " on probabilities; pass from_logits=True" if plan.name == "cross_entropy" else ""
         raise ValueError(f"{plan.name} has no derivatives{remedy}")
-    if outs[0] is None and outs[-1] is None and nan_policy == "raise":
-        outputs = quick_write(plan, plan.derivatives, y_true, y_pred, sample_weight, len(outs))
-        if outputs:
-            return outputs
+    if results := current().quick_write(plan, y_true, y_pred, sample_weight, outs, True, nan_policy != "raise"):
+        return results
     truth, prediction, weights = as_columns(y_true, y_pred, sample_weight)
     job = pair_columns(plan, truth, prediction, weights)
     job.features = [Feature(plan.derivatives)]

@@ -5,14 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastloss.backends.interface import Backend, Declined
-from fastloss.backends.selection import current
-from fastloss.catalogue.definitions import Plan
-from fastloss.catalogue.kernels import Kernel
+from fastloss.backends.interface import Backend
 from fastloss.engine.faults import raise_missing, run
-from fastloss.inputs.columns import NUMBERS, Array, Block, Index, view
-from fastloss.inputs.jobs import Feature, Job, Piece
-from fastloss.inputs.pairing import precision
+from fastloss.inputs.columns import Array, Index, view
+from fastloss.inputs.jobs import Job
 
 
 def check_out(out: Any, shape: tuple[int, ...]) -> None:
@@ -22,23 +18,6 @@ def check_out(out: Any, shape: tuple[int, ...]) -> None:
         raise ValueError(f"out must have shape {shape}, not {out.shape}")
     if not out.flags.writeable:
         raise ValueError("out is read-only")
-
-
-def quick_write(plan: Plan, kernel: Kernel, y: Any, p: Any, w: Any, count: int) -> list[Array] | None:
-    """The outputs for vectors that fit one piece, without the cost of a job. None unless all is plain and well."""
-    backend = current()
-    for array in (y, p) if w is None else (y, p, w):
-        if type(array) is not np.ndarray or array.dtype.char not in NUMBERS or array.shape != y.shape:
-            return None
-    if not plan.plain or kernel.by_row or y.ndim != 1 or not 0 < y.size <= backend.limit:
-        return None
-    narrow, dtype = precision(plan, y.dtype, p.dtype, False)
-    piece = Piece(y.shape, [Block(y), Block(p)], None if w is None else Block(w), [Feature(kernel)], narrow)
-    outputs = [np.empty(y.shape, dtype) for _ in range(count)]
-    try:
-        return None if backend.write(piece, outputs, [0]) else outputs
-    except Declined:
-        return None
 
 
 def write(job: Job, shape: tuple[int, ...], nan_policy: str, outs: Sequence[Array | None]) -> list[Array]:

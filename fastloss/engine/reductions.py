@@ -19,26 +19,8 @@ from fastloss.inputs.jobs import Feature, Job, split
 from fastloss.inputs.pairing import reweighted
 
 _CELLS = 1 << 16  # of a result, computed at a time
-_CACHED = 1 << 16  # elements
 _AROUND_CENTRE = (Feature(kernels.SQUARED_ERROR, 0, 2), Feature(kernels.RESIDUAL, 0, 2))
 Axes = tuple[int, ...]
-
-
-def quick_score(plan: Plan, y: Any, p: Any, w: Any) -> float | None:
-    """While the arrays stay in cache, a quick total for each of a score's means costs less than one job for all."""
-    if type(y) is not np.ndarray or y.ndim != 1 or y.size > _CACHED or not plan.definition.finish:
-        return None
-    mean_of = current().quick_total
-    means: list[Any] = [mean_of(part, y, p, w, True, False) for part in plan.parts]
-    if None in means:
-        return None
-    if plan.definition.centred:
-        centre = means[1]
-        means[1] = mean_of(plan.parts[0], y, np.full(y.shape, centre, np.result_type(y, p, np.float32)), w, True, False)
-        if means[1] is None or means[1] <= 1e-4 * centre * centre + 1e-200:  # the centre's rounding would show
-            return None
-    with np.errstate(all="ignore"):
-        return float(plan.definition.finish(*means))
 
 
 def reduce(plan: Plan, job: Job, mean: bool, axis: Any, nan_policy: str, out: Array | None) -> Any:
@@ -74,7 +56,7 @@ def reduce(plan: Plan, job: Job, mean: bool, axis: Any, nan_policy: str, out: Ar
     return out
 
 
-def is_in_range(square: Any) -> Any:
+def _is_in_range(square: Any) -> Any:
     """Whether a mean of squares lost nothing to overflow or underflow."""
     return (square > 1e-280) & (square < math.inf)
 
@@ -119,10 +101,10 @@ class _Cells:
         means, weight, omitted = measured[:-2], measured[-2], measured[-1]
         if not weight.ndim and weight == 0 and not (omitted and self.nan_policy == "propagate"):
             raise nothing_to_average(self.job, omitted)
-        value = definition.finish(*means) if definition.finish else means[0].copy()
+        value = np.full_like(weight, definition.finish(*means)) if definition.finish else means[0].copy()
         if definition.finish and definition.degree is not None and not self.job.narrow:
             square = np.maximum(*means) if definition.centred else means[0]
-            if not _all(is_in_range(square)):  # a score can be in range while the squares in it are not
+            if not _all(_is_in_range(square)):  # a score can be in range while the squares in it are not
                 for scale, wanted in (
                     (2.0**600, square <= 1e-280),
                     (2.0**-600, (square == math.inf) & (means[-1] > 1e100)),

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastloss.backends.moments_table import COUNT, OMITTED, PIVOT, SQUARES, WEIGHT, Layout, Table, read_sum
-from fastloss.catalogue import scores
 from fastloss.evaluation.columns import DIFFERENCE, ESTIMATE, Column
 from fastloss.evaluation.scheme import Panel, Scheme, Series
+from fastloss.formulas import scores
 from fastloss.inputs.columns import Array
 
 _EPSILON = float(np.finfo(float).eps)

@@ -90,3 +90,8 @@ def unless_amplified(gain: Real, x: Real) -> Real:
 def in_float64(x: Real) -> Real:
     """x. Float32 always declines it."""
     return x
+
+
+def exp_in_reach(a: Real, b: Real) -> Real:
+    """`exp_difference` with no checks, for abs(a - b) up to 87 and abs(b) up to 8000."""
+    return exp(a - b)

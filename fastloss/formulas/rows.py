@@ -14,6 +14,7 @@ from fastloss.formulas.primitives import (
     Real,
     absolute,
     exp_difference,
+    exp_in_reach,
     log,
     log1p,
     log_ratio,
@@ -93,11 +94,12 @@ def softmax_spread(
 
 def labelled_softmax_parts(y: Real, z: Real, first: Real) -> Parts:
     """`first` is the logit of the true class, so no pass is spent on the maximum."""
-    return where(y == 0, exp_difference(z, first), 0), 0, 0, 0
+    return where(y == 0, exp_in_reach(minimum(maximum(z, first - 80), first + 80), first), 0), 0, 0, 0
 
 
-def labelled_softmax_finish(first: Real, s0: Real) -> Real:
-    return where(absolute(first) < INF, unless_tiny(log1p(s0)), NAN)
+def labelled_softmax_finish(first: Real, s0: Real, width: Real) -> Real:
+    """Decline a sum in which a logit that was clipped could show."""
+    return where((absolute(first) < 8000) & (s0 > 1e-20 * width) & (s0 < 1e34), log1p(s0), NAN)
 
 
 def margin_peaks(y: Real, p: Real) -> Pair:

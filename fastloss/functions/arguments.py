@@ -1,8 +1,12 @@
 """Types of the arguments that all losses share."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
+
+from fastloss.catalogue.definitions import Plan, bind, plan
 
 Data: TypeAlias = Any  # an array, list, series, table or tensor
 Label: TypeAlias = str | bytes | float | None
@@ -11,3 +15,20 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 NanPolicy: TypeAlias = Literal["raise", "omit", "propagate"]
 Out: TypeAlias = NDArray[Any] | None
 Result: TypeAlias = Any  # a float for a full reduction, and otherwise an array
+
+
+def plan_of(function: Callable[..., Any], *parameters: Any) -> Plan:
+    """The plan for a function's own parameters, in the order of its signature. Keywords would slow a small call."""
+    try:
+        return _cached(function, *parameters)
+    except TypeError:
+        return bind(function.__name__, **_named(function, parameters))
+
+
+def _named(function: Callable[..., Any], parameters: tuple[Any, ...]) -> dict[str, Any]:
+    return dict(zip(function.__kwdefaults__ or (), parameters, strict=False))
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _cached(function: Callable[..., Any], *parameters: Any) -> Plan:
+    return plan(function.__name__, **_named(function, parameters))

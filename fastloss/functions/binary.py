@@ -1,8 +1,7 @@
 """Losses for two classes. In the formulas y is the label and p the prediction."""
 
-from fastloss.catalogue.definitions import bind
 from fastloss.engine.calls import compute
-from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Out, Reduction, Result
+from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Out, Reduction, Result, plan_of
 
 
 def binary_cross_entropy(
@@ -28,14 +27,7 @@ def binary_cross_entropy(
     >>> round(binary_cross_entropy([1, 0], [0.8, 0.4]), 4)
     0.367
     """
-    plan = bind(
-        "binary_cross_entropy",
-        from_logits=from_logits,
-        eps=eps,
-        pos_weight=pos_weight,
-        label_smoothing=label_smoothing,
-        pos_label=pos_label,
-    )
+    plan = plan_of(binary_cross_entropy, from_logits, eps, pos_weight, label_smoothing, pos_label)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -57,7 +49,7 @@ def hinge(
     >>> hinge([1, 0], [0.5, -3])
     0.25
     """
-    plan = bind("hinge", pos_label=pos_label)
+    plan = plan_of(hinge, pos_label)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -79,7 +71,7 @@ def squared_hinge(
     >>> squared_hinge([1, 0], [0.5, -3])
     0.125
     """
-    plan = bind("squared_hinge", pos_label=pos_label)
+    plan = plan_of(squared_hinge, pos_label)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -101,7 +93,7 @@ def brier(
     >>> brier(["rain", "dry"], [0.5, 0.25], pos_label="rain")
     0.15625
     """
-    plan = bind("brier", pos_label=pos_label)
+    plan = plan_of(brier, pos_label)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -128,5 +120,5 @@ def focal(
     >>> round(focal([1, 0], [0.8, 0.4]), 4)
     0.0453
     """
-    plan = bind("focal", gamma=gamma, alpha=alpha, from_logits=from_logits, eps=eps, pos_label=pos_label)
+    plan = plan_of(focal, gamma, alpha, from_logits, eps, pos_label)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)

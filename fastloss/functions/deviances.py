@@ -1,8 +1,7 @@
 """Deviances, scaled as in scikit-learn. In the formulas y is the truth and p the predicted mean."""
 
-from fastloss.catalogue.definitions import bind
 from fastloss.engine.calls import compute
-from fastloss.functions.arguments import Axis, Data, NanPolicy, Out, Reduction, Result
+from fastloss.functions.arguments import Axis, Data, NanPolicy, Out, Reduction, Result, plan_of
 
 
 def poisson_deviance(
@@ -23,7 +22,7 @@ def poisson_deviance(
     >>> poisson_deviance([0, 2], [1, 2])
     1.0
     """
-    plan = bind("poisson_deviance", from_log=from_log)
+    plan = plan_of(poisson_deviance, from_log)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -45,7 +44,7 @@ def gamma_deviance(
     >>> gamma_deviance([1, 2], [2, 1])
     0.5
     """
-    plan = bind("gamma_deviance", from_log=from_log)
+    plan = plan_of(gamma_deviance, from_log)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -69,5 +68,5 @@ def tweedie_deviance(
     >>> tweedie_deviance([0, 4], [1, 1])
     4.0
     """
-    plan = bind("tweedie_deviance", power=power, from_log=from_log)
+    plan = plan_of(tweedie_deviance, power, from_log)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)

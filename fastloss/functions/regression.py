@@ -1,10 +1,7 @@
 """Losses for regression. In the formulas y is the truth, p the prediction and r = y - p."""
 
-from fastloss.catalogue.definitions import bind
 from fastloss.engine.calls import compute
-from fastloss.functions.arguments import Axis, Data, NanPolicy, Out, Reduction, Result
-
-_MSE, _MAE = bind("mse"), bind("mae")  # a small call of these two would feel the look-up
+from fastloss.functions.arguments import Axis, Data, NanPolicy, Out, Reduction, Result, plan_of
 
 
 def mse(
@@ -24,7 +21,7 @@ def mse(
     >>> mse([1, 2], [1, 4])
     2.0
     """
-    return compute(_MSE, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(mse), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def mae(
@@ -44,7 +41,7 @@ def mae(
     >>> mae([1, 2], [1, 5])
     1.5
     """
-    return compute(_MAE, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(mae), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def huber(
@@ -65,7 +62,7 @@ def huber(
     >>> huber([0, 0], [1, 4], delta=2)
     3.25
     """
-    return compute(bind("huber", delta=delta), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(huber, delta), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def pseudo_huber(
@@ -86,7 +83,7 @@ def pseudo_huber(
     >>> pseudo_huber([0], [3], delta=4)
     4.0
     """
-    plan = bind("pseudo_huber", delta=delta)
+    plan = plan_of(pseudo_huber, delta)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -107,7 +104,7 @@ def log_cosh(
     >>> round(log_cosh([0, 0], [1, 3]), 4)
     1.3716
     """
-    return compute(bind("log_cosh"), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(log_cosh), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def pinball(
@@ -128,7 +125,7 @@ def pinball(
     >>> pinball([4, 0], [0, 4], quantile=0.75)
     2.0
     """
-    plan = bind("pinball", quantile=quantile)
+    plan = plan_of(pinball, quantile)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -149,7 +146,7 @@ def msle(
     >>> round(msle([3, 9], [1, 9]), 4)
     0.2402
     """
-    return compute(bind("msle"), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(msle), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def mape(
@@ -170,7 +167,7 @@ def mape(
     >>> mape([4, 8], [5, 4])
     0.375
     """
-    return compute(bind("mape", eps=eps), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(mape, eps), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def smape(
@@ -190,4 +187,4 @@ def smape(
     >>> smape([1, 0], [3, 0])
     0.5
     """
-    return compute(bind("smape"), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(smape), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)

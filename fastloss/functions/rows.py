@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fastloss.catalogue.definitions import bind
 from fastloss.engine.calls import compute
-from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Out, Reduction, Result
+from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Out, Reduction, Result, plan_of
 
 
 def cross_entropy(
@@ -33,15 +32,7 @@ def cross_entropy(
     >>> round(cross_entropy([0, 1], [[0.5, 0.5], [0.2, 0.8]]), 4)
     0.4581
     """
-    plan = bind(
-        "cross_entropy",
-        from_logits=from_logits,
-        eps=eps,
-        ignore_index=ignore_index,
-        label_smoothing=label_smoothing,
-        class_weight=class_weight,
-        classes=classes,
-    )
+    plan = plan_of(cross_entropy, from_logits, eps, ignore_index, label_smoothing, class_weight, classes)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -63,7 +54,7 @@ def kl_divergence(
     >>> round(kl_divergence([[0.5, 0.5]], [[0.2, 0.8]]), 4)
     0.2231
     """
-    plan = bind("kl_divergence", from_logits=from_logits)
+    plan = plan_of(kl_divergence, from_logits)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -85,7 +76,7 @@ def multiclass_hinge(
     >>> multiclass_hinge([0, 1], [[2, 0], [1, 0.5]])
     0.75
     """
-    plan = bind("multiclass_hinge", classes=classes)
+    plan = plan_of(multiclass_hinge, classes)
     return compute(plan, y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
@@ -106,4 +97,4 @@ def cosine_distance(
     >>> round(cosine_distance([[3, 4]], [[4, 3]]), 4)
     0.04
     """
-    return compute(bind("cosine_distance"), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(cosine_distance), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)

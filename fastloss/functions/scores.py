@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fastloss.catalogue.definitions import bind
 from fastloss.engine.calls import compute
-from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Result
+from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Result, plan_of
 
 
 def rmse(
@@ -23,7 +22,7 @@ def rmse(
     >>> rmse([0, 0], [1, 7])
     5.0
     """
-    return compute(bind("rmse"), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
+    return compute(plan_of(rmse), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
 def rmsle(
@@ -41,7 +40,7 @@ def rmsle(
     >>> round(rmsle([3, 9], [1, 9]), 4)
     0.4901
     """
-    return compute(bind("rmsle"), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
+    return compute(plan_of(rmsle), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
 def wape(
@@ -59,7 +58,7 @@ def wape(
     >>> wape([2, 6], [3, 5])
     0.25
     """
-    return compute(bind("wape"), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
+    return compute(plan_of(wape), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
 def r2(
@@ -78,7 +77,7 @@ def r2(
     >>> r2([1, 2, 3], [1, 2, 4])
     0.5
     """
-    return compute(bind("r2"), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
+    return compute(plan_of(r2), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
 def perplexity(
@@ -102,15 +101,7 @@ def perplexity(
     >>> perplexity([0], [[0, 0, 0, 0]], from_logits=True)
     4.0
     """
-    plan = bind(
-        "perplexity",
-        from_logits=from_logits,
-        eps=eps,
-        ignore_index=ignore_index,
-        label_smoothing=label_smoothing,
-        class_weight=class_weight,
-        classes=classes,
-    )
+    plan = plan_of(perplexity, from_logits, eps, ignore_index, label_smoothing, class_weight, classes)
     return compute(plan, y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
@@ -132,5 +123,5 @@ def normalized_entropy(
     >>> round(normalized_entropy([1, 0], [0.8, 0.4]), 4)
     0.5294
     """
-    plan = bind("normalized_entropy", from_logits=from_logits, eps=eps, pos_label=pos_label)
+    plan = plan_of(normalized_entropy, from_logits, eps, pos_label)
     return compute(plan, y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)

@@ -8,30 +8,65 @@ cdef enum:
 
 cdef struct Reduction:
     Py_ssize_t outer, reduced, inner
+    # The sink fills one of these two: each cell's sums as in `Backend.sums`, or its finished sum or mean.
+    double* sums
+    double* values
+    bint mean
+    # Worked out by `reduce_task`.
+    int results  # Sums for each cell.
     Py_ssize_t strips, strip_width  # The inner axis is cut into strips. A line is one strip at one outer index.
     Py_ssize_t groups, slices  # A unit is one group of lines and one slice of the reduced axis.
-    double* sums  # (slices, results, outer, inner), zero at the start.
+
+cdef struct Target:  # Where a tile's planes are added: to cells, or in turn. Their sums are TILE apart.
+    bint in_turn
+    Py_ssize_t origin, length
+    double* sums
+
+
+cdef void arrange(Reduction* shape, int* walk, const cnp.npy_intp* lengths, int ndim, uint64_t axes) noexcept:
+    """Reorder `walk`, which has the axes in the order of memory, into the three groups. `axes` has a bit for each."""
+    cdef int order[MOST_AXES]
+    cdef int at, inner_from = ndim, placed = 0
+    shape.outer = shape.reduced = shape.inner = 1
+    while inner_from and not (axes >> walk[inner_from - 1] & 1 and lengths[walk[inner_from - 1]] > 1):
+        inner_from -= 1
+        shape.inner *= lengths[walk[inner_from]]
+    for at in range(ndim):
+        order[at] = walk[at]
+        shape.reduced *= lengths[walk[at]] if axes >> walk[at] & 1 else 1
+    if shape.reduced == 1 or shape.reduced * shape.inner < SHORT_SLAB:
+        shape.inner, inner_from = 1, ndim
+    for at in range(inner_from):
+        if not axes >> order[at] & 1:
+            walk[placed], placed = order[at], placed + 1
+            shape.outer *= lengths[order[at]]
+    for at in range(inner_from):
+        if axes >> order[at] & 1:
+            walk[placed], placed = order[at], placed + 1
 
 
 cdef inline void sum_short_runs(const real* values, Py_ssize_t length, Py_ssize_t runs, double* sums) noexcept nogil:
-    """For runs of up to LANES elements, LANES runs at a time."""
-    cdef real lanes[LANES * LANES]
+    """For runs of up to LANES elements, side by side."""
+    cdef real lanes[TILE]
+    cdef real strips[2 * TILE]
     cdef double totals[LANES]
     cdef Py_ssize_t block, k, j
+    rows_to_lanes(values, lanes, length, runs - runs % LANES, strips)
     for block in range(runs // LANES):
-        rows_to_lanes(values + block * LANES * length, lanes, length)
         for j in range(LANES):
             totals[j] = 0
         for k in range(length):
             for j in range(LANES):
-                totals[j] += lanes[k * LANES + j]
+                totals[j] += lanes[(block * length + k) * LANES + j]
         for j in range(LANES):
             sums[block * LANES + j] = totals[j]
     for j in range(runs - runs % LANES, runs):
         sums[j] = sum_of(values + j * length, length)
 
 
-cdef void add_to_cells(const real* values, Py_ssize_t start, Py_ssize_t count, Py_ssize_t length, double* cells) noexcept nogil:
+cdef void add_to_cells(
+    const real* values, Py_ssize_t start, Py_ssize_t count, Py_ssize_t length, double* cells,
+) noexcept nogil:
     """Each cell takes the next `length` elements."""
     cdef Py_ssize_t cell = start // length, part = length - start % length
     if length <= LANES:
@@ -45,156 +80,222 @@ cdef void add_to_cells(const real* values, Py_ssize_t start, Py_ssize_t count, P
         cell, part = cell + 1, length
 
 
-cdef void add_in_turn(const real* values, Py_ssize_t start, Py_ssize_t count, Py_ssize_t period, double* sums) noexcept nogil:
-    """The sums take one element each in turn."""
-    cdef Py_ssize_t phase = start % period, part, i
-    while count:
-        part = min(count, period - phase)
-        for i in range(part):
-            sums[phase + i] += values[i]
-        values += part
-        count -= part
-        phase = 0
-
-
-cdef struct Target:  # Where a tile's planes are added: to cells, or in turn.
-    bint in_turn
-    Py_ssize_t origin, length
-    double* sums
-    Py_ssize_t step  # From one plane's sums to the next.
+cdef inline void add_each(const real* values, Py_ssize_t count, double* sums) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        sums[i] += values[i]
 
 
 cdef inline void add_planes(Worker* worker, bint some_missing, const real** planes, const Target* target) noexcept nogil:
     cdef int features = worker.task.feature_count, at
-    cdef Py_ssize_t start = worker.start - target.origin
     read_planes(worker, some_missing, planes)
     for at in range(features + 2):
         if not planes[at] or at == features and not worker.task.weighted:
             continue
         if target.in_turn:
-            add_in_turn(planes[at], start, worker.count, target.length, target.sums + at * target.step)
+            add_each(planes[at], worker.count, target.sums + at * TILE)
         else:
-            add_to_cells(planes[at], start, worker.count, target.length, target.sums + at * target.step)
+            add_to_cells(planes[at], worker.start - target.origin, worker.count, target.length, target.sums + at * TILE)
 
 
-cdef void add_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t tile, const Target* target) noexcept nogil:
-    cdef bint some_missing
-    while start < stop and not worker.declined:
-        open_tile(worker, start, min(tile, stop - start))
-        some_missing = compute_terms(worker, True)
-        if worker.narrow:
-            add_planes(worker, some_missing, <const float**>worker.scratch, target)
-        else:
-            add_planes(worker, some_missing, <const double**>worker.scratch, target)
-        start += tile
+cdef void add_tile_to(Worker* worker, Py_ssize_t start, Py_ssize_t count, const Target* target) noexcept nogil:
+    open_tile(worker, start, count)
+    cdef bint some_missing = compute_terms(worker, True)
+    if worker.narrow:
+        add_planes(worker, some_missing, <const float**>worker.scratch, target)
+    else:
+        add_planes(worker, some_missing, <const double**>worker.scratch, target)
 
 
-cdef void reduce_strip(
-    Worker* worker, const Reduction* shape, Py_ssize_t line, Py_ssize_t first, Py_ssize_t last, double* sums,
+cdef inline bint add_in_one_loop(
+    Worker* worker, Py_ssize_t start, Py_ssize_t step, Py_ssize_t tiles, const Target* target, real precision,
 ) noexcept nogil:
-    """Sum one line from `first` to `last` on the reduced axis. A narrow strip is added several rows abreast."""
-    cdef int results = worker.task.feature_count + 2, at
-    cdef Py_ssize_t outer = line // shape.strips, left = line % shape.strips * shape.strip_width
-    cdef Py_ssize_t width = min(shape.strip_width, shape.inner - left), row, rows, copy, j
-    cdef Py_ssize_t abreast = max(1, min(TILE // width, (last - first) // 16)) if shape.strips == 1 else 1
-    cdef Target target = Target(True, 0, abreast * width, <double*>worker.scratch + results, TILE)
-    cdef double* partial
-    cdef double* cells
-    while first < last:
-        rows = min(last - first, ROUNDS * abreast)
-        for at in range(results):
-            memset(target.sums + at * TILE, 0, target.length * sizeof(double))
-        for row in range(first, first + (1 if shape.strips == 1 else rows)):
-            target.origin = (outer * shape.reduced + row) * shape.inner + left
-            add_run(worker, target.origin, target.origin + (rows if shape.strips == 1 else 1) * width, TILE, &target)
-        for at in range(results):
-            partial, cells = target.sums + at * TILE, sums + (at * shape.outer + outer) * shape.inner + left
+    """Add a few tiles of a cheap loss in their own precision, and widen them once. Return whether all was well."""
+    cdef const Feature* feature = worker.task.features
+    cdef Loop loop = feature.recipe.adding[real is float]
+    cdef real* sums = plane(worker, 0, precision)
+    cdef Operands operands
+    cdef Py_ssize_t tile
+    if not loop or worker.task.weighted or worker.task.feature_count > 1 or worker.routes[0] and worker.tiles % 128:
+        return False
+    memset(sums, 0, TILE * sizeof(real))
+    for tile in range(tiles):
+        open_tile(worker, start + tile * step, target.length)
+        operands = operands_of(worker, feature, precision)
+        operands.outputs[0] = sums
+        worker.routes[0] = not is_sound(loop(&operands))
+        if worker.routes[0]:
+            return False
+    if real is float and left_range() or not is_finite(any_fault(sums, target.length) * 0 + sum_of(sums, target.length)):
+        worker.routes[0] = True
+        return False
+    add_each(sums, target.length, target.sums)
+    return True
+
+
+cdef void add_in_turn(
+    Worker* worker, Py_ssize_t start, Py_ssize_t step, Py_ssize_t tiles, const Target* target,
+) noexcept nogil:
+    """Add tiles that begin `step` apart, element by element."""
+    cdef Py_ssize_t first, tile, some
+    for first in range(0, tiles, 8):
+        some = min(8, tiles - first)
+        if worker.task.narrow and add_in_one_loop(worker, start + first * step, step, some, target, <float>0):
+            continue
+        if not worker.task.narrow and add_in_one_loop(worker, start + first * step, step, some, target, <double>0):
+            continue
+        for tile in range(first, first + some):
+            add_tile_to(worker, start + tile * step, target.length, target)
+
+
+cdef bint finish_cells(
+    const Task* task, const Reduction* shape, const double* sums, Py_ssize_t step, Py_ssize_t count, double* values,
+) noexcept nogil:
+    """Return whether each cell has a weight in range and a finite value."""
+    cdef const double* omitted = sums + 2 * step
+    cdef bint weighted = task.weighted, mean = shape.mean
+    cdef double weight, reduced = shape.reduced
+    cdef uint64_t faults = 0
+    cdef Py_ssize_t j
+    for j in range(count):
+        weight = sums[step + j] if weighted else reduced - omitted[j]
+        values[j] = sums[j] / weight if mean else sums[j]
+        faults |= bits(or_bits(fault_below(weight, 1e-100), fault_below(absolute(values[j]), 0.0)))
+    return faults >> 63 == 0
+
+
+cdef void deliver(
+    Worker* worker, const Reduction* shape, Py_ssize_t slice_, Py_ssize_t cell, Py_ssize_t count, const double* sums,
+) noexcept nogil:
+    """Hand over the sums of `count` cells, which are TILE apart."""
+    cdef Py_ssize_t cells = shape.outer * shape.inner, at
+    worker.omitted += <Py_ssize_t>sum_of(sums + (shape.results - 1) * TILE, count)
+    if not shape.sums:
+        worker.declined |= not finish_cells(worker.task, shape, sums, TILE, count, shape.values + cell)
+        return
+    for at in range(shape.results):
+        memcpy(shape.sums + (slice_ * shape.results + at) * cells + cell, sums + at * TILE, count * sizeof(double))
+
+
+cdef inline void clear_sums(const Reduction* shape, double* sums, Py_ssize_t count) noexcept nogil:
+    cdef int at
+    for at in range(shape.results):
+        memset(sums + at * TILE, 0, count * sizeof(double))
+
+
+cdef void sum_strip(
+    Worker* worker, const Reduction* shape, Py_ssize_t start, Py_ssize_t rows, Py_ssize_t width, double* sums,
+) noexcept nogil:
+    """Sum `rows` rows of `width` elements. A strip that has the whole inner axis is added several rows abreast."""
+    cdef Py_ssize_t abreast = 1, some, copy, at
+    if shape.strips == 1:
+        abreast = max(1, min(TILE // width, rows // 8))
+        some = abreast
+        while some and some * width % LANES:  # Whole blocks need no padded copy.
+            some -= 1
+        abreast = some or abreast
+    cdef Target target = Target(True, 0, 0, sums + shape.results * TILE)
+    clear_sums(shape, sums, width)
+    while rows and not worker.declined:
+        abreast = min(abreast, rows)
+        some, target.length = min(rows // abreast, <Py_ssize_t>ROUNDS), abreast * width
+        clear_sums(shape, target.sums, target.length)
+        add_in_turn(worker, start, abreast * shape.inner, some, &target)
+        for at in range(shape.results):
             for copy in range(1, abreast):
-                for j in range(width):
-                    partial[j] += partial[copy * width + j]
-            for j in range(width):
-                cells[j] += partial[j]
-        first += rows
+                add_each(target.sums + at * TILE + copy * width, width, target.sums + at * TILE)
+            add_each(target.sums + at * TILE, width, sums + at * TILE)
+        start += some * abreast * shape.inner
+        rows -= some * abreast
+
+
+cdef void sum_runs(Worker* worker, const Reduction* shape, Py_ssize_t cell, Py_ssize_t count, double* sums) noexcept nogil:
+    """Sum `count` cells whose elements follow one another."""
+    cdef Py_ssize_t length = shape.reduced, start = cell * length, stop = start + count * length
+    cdef Py_ssize_t tile = TILE // (LANES * length) * (LANES * length) if length <= LANES else TILE
+    cdef Target target = Target(False, start, length, sums)
+    clear_sums(shape, sums, count)
+    while start < stop and not worker.declined:
+        add_tile_to(worker, start, min(tile, stop - start), &target)
+        start += tile
 
 
 cdef void reduce_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept nogil:
     cdef const Reduction* shape = <const Reduction*>sink
-    cdef Py_ssize_t group = unit % shape.groups, slice_ = unit // shape.groups, length = shape.reduced, line
-    cdef Py_ssize_t lines = shape.outer * shape.strips, cells = shape.outer * shape.inner
-    cdef Py_ssize_t first_line = stripe_start(lines, shape.groups, group)
-    cdef Py_ssize_t last_line = stripe_start(lines, shape.groups, group + 1)
-    cdef Py_ssize_t first = stripe_start(length, shape.slices, slice_)
-    cdef Py_ssize_t last = stripe_start(length, shape.slices, slice_ + 1)
-    cdef double* sums = shape.sums + slice_ * (worker.task.feature_count + 2) * cells
-    cdef Target target = Target(False, 0, length, sums, cells)
-    if shape.inner > 1:
-        for line in range(first_line, last_line):
-            reduce_strip(worker, shape, line, first, last, sums)
-    elif length >= LONG_RUN or shape.slices > 1 or cells == 1:
-        for line in range(first_line, last_line):
-            total_run(worker, line * length + first, line * length + last, sums + line, cells)
-    else:
-        line = TILE // (LANES * length) * (LANES * length) if length <= LANES else TILE
-        add_run(worker, first_line * length, last_line * length, line, &target)
+    cdef Py_ssize_t group = unit % shape.groups, slice_ = unit // shape.groups, length = shape.reduced
+    cdef Py_ssize_t line = stripe_start(shape.outer * shape.strips, shape.groups, group), cell, count, left
+    cdef Py_ssize_t last_line = stripe_start(shape.outer * shape.strips, shape.groups, group + 1)
+    cdef Py_ssize_t first = stripe_start(length, shape.slices, slice_), last = stripe_start(length, shape.slices, slice_ + 1)
+    cdef double* sums = <double*>(worker.scratch + totals_scratch(worker.task))
+    while line < last_line and not worker.declined:
+        cell, count = line, 1
+        if shape.inner > 1:
+            left = line % shape.strips * shape.strip_width
+            cell, count = line // shape.strips * shape.inner + left, min(shape.strip_width, shape.inner - left)
+            sum_strip(worker, shape, (line // shape.strips * length + first) * shape.inner + left, last - first, count, sums)
+        elif length >= LONG_RUN or shape.slices > 1 or shape.outer == 1:
+            total_run(worker, line * length + first, line * length + last, sums, TILE)
+        else:
+            count = min(last_line - line, <Py_ssize_t>TILE)
+            sum_runs(worker, shape, cell, count, sums)
+        deliver(worker, shape, slice_, cell, count, sums)
+        line += 1 if shape.inner > 1 else count
 
 
-cdef int reduce_task(const Task* task, Py_ssize_t reduced, Py_ssize_t inner, double* sums) except -1:
-    """Fill `sums`, zero at the start, with each feature's weighted sums, the weights and the counts omitted."""
-    cdef Reduction shape
-    cdef Py_ssize_t stripes = stripes_for(task), results = task.feature_count + 2, cells = task.size // reduced
-    cdef Py_ssize_t size = results * cells, i, j
-    cdef size_t scratch = totals_scratch(task) + (results * TILE * sizeof(double) if inner > 1 else 0)
-    shape.outer, shape.reduced, shape.inner, shape.sums = cells // inner, reduced, inner, sums
-    shape.strips = (inner + TILE - 1) // TILE
-    shape.strip_width = (inner + shape.strips * LANES - 1) // (shape.strips * LANES) * LANES
-    shape.strips = (inner + shape.strip_width - 1) // shape.strip_width
+cdef Py_ssize_t reduce_task(const Task* task, Reduction wanted) except -1:
+    """Return the count omitted."""
+    cdef Reduction shape = wanted
+    cdef Py_ssize_t stripes = stripes_for(task), cells = shape.outer * shape.inner, omitted, i
+    cdef Py_ssize_t shortest = max(1, (ROUNDS if shape.inner > 1 else LONG_RUN) // max(1, task.width))
+    shape.results = task.totals + 2
+    cdef Py_ssize_t size = shape.results * cells
+    shape.strips = (shape.inner + TILE - 1) // TILE
+    shape.strip_width = (shape.inner + shape.strips * LANES - 1) // (shape.strips * LANES) * LANES
+    shape.strips = (shape.inner + shape.strip_width - 1) // shape.strip_width
     shape.groups, shape.slices = min(stripes, shape.outer * shape.strips), 1
-    while shape.groups * shape.slices < stripes and 2 * shape.slices * size <= MOST_PARTIAL_SUMS:
-        if reduced * max(1, task.width) < 2 * shape.slices * (ROUNDS if inner > 1 else LONG_RUN) or reduced < 2 * shape.slices:
-            break
+    while shape.groups * shape.slices < stripes and 2 * shape.slices <= min(MOST_PARTIAL_SUMS // size, shape.reduced // shortest):
         shape.slices *= 2
     if shape.slices > 1:
-        shape.sums = <double*>calloc(shape.slices * size, sizeof(double))
+        shape.sums = <double*>malloc(shape.slices * size * sizeof(double))
         if not shape.sums:
             raise MemoryError
     try:
-        run(task, reduce_unit, &shape, shape.groups * shape.slices, scratch)
-        for i in range(shape.slices if shape.slices > 1 else 0):
-            for j in range(size):
-                sums[j] += shape.sums[i * size + j]
+        omitted = run(
+            task, reduce_unit, &shape, shape.groups * shape.slices,
+            totals_scratch(task) + 2 * shape.results * TILE * sizeof(double),
+        )
+        for i in range(1, shape.slices):
+            add_each(shape.sums + i * size, size, shape.sums)
+        if wanted.sums:
+            memmove(wanted.sums, shape.sums, size * sizeof(double) if shape.slices > 1 else 0)
+            for i in range(0 if task.weighted else cells):
+                wanted.sums[size - 2 * cells + i] = shape.reduced - wanted.sums[size - cells + i]
+        elif shape.sums and not finish_cells(task, &shape, shape.sums, cells, cells, shape.values):
+            raise Declined
     finally:
         if shape.slices > 1:
             free(shape.sums)
-    if not task.weighted:
-        for j in range(cells):
-            sums[size - 2 * cells + j] = reduced - sums[size - cells + j]
-    return 0
+    return omitted
 
 
 def sums(piece, axes, order):
     """See `Backend.sums`."""
-    cdef Py_ssize_t reduced = 1, inner = 1
-    cdef list kept = [axis for axis in order if axis not in axes], trailing = []
-    shape = piece.shape
-    for axis in order:
-        if axis in axes:
-            reduced *= shape[axis]
-            if shape[axis] > 1:
-                inner, trailing = 1, []
-        else:
-            inner *= shape[axis]
-            trailing.append(axis)
-    if reduced == 1 or reduced * inner < SHORT_SLAB:
-        inner, trailing = 1, []
-    cdef PieceTask piece_task = PieceTask(
-        piece, kept[: len(kept) - len(trailing)] + [axis for axis in order if axis in axes] + trailing
-    )
-    cdef cnp.npy_intp dimensions[MOST_AXES + 1]
-    cdef int at
-    dimensions[0] = piece_task.task.feature_count + 2
+    cdef cnp.npy_intp lengths[MOST_AXES + 1]
+    cdef int walk[MOST_AXES]
+    cdef int at, ndim = len(order)
+    cdef uint64_t reduced_axes = 0
+    cdef Reduction shape
+    for at in range(ndim):
+        lengths[at], walk[at] = piece.shape[at], order[at]
+        reduced_axes |= <uint64_t>(at in axes) << at
+    arrange(&shape, walk, lengths, ndim, reduced_axes)
+    cdef PieceTask piece_task = PieceTask(piece, [walk[at] for at in range(ndim)])
+    cdef list kept = [axis for axis in order if axis not in axes]
+    lengths[0] = piece_task.task.totals + 2
     for at, axis in enumerate(kept, 1):
-        dimensions[at] = shape[axis]
-    cdef cnp.ndarray result = cnp.PyArray_ZEROS(len(kept) + 1, dimensions, cnp.NPY_DOUBLE, False)
+        lengths[at] = piece.shape[axis]
+    cdef cnp.ndarray result = cnp.PyArray_ZEROS(len(kept) + 1, lengths, cnp.NPY_DOUBLE, False)
+    shape.sums = <double*>cnp.PyArray_DATA(result)
     if piece_task.task.size:
-        reduce_task(&piece_task.task, reduced, inner, <double*>cnp.PyArray_DATA(result))
+        reduce_task(&piece_task.task, shape)
     return result if len(kept) < 2 else result.transpose([0, *[kept.index(axis) + 1 for axis in sorted(kept)]])

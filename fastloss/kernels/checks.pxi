@@ -4,7 +4,7 @@
 # and some logic, where a chain of comparisons would double the time of a cheap loss. It also suspects -0 and inf, so the
 # last word goes to `is_outside`.
 
-cdef enum:  # A kernel's constants begin with its domains. The formulas' own follow, in the order of loops.CONSTANTS.
+cdef enum:  # A kernel's constants begin with its domains. The formulas' own follow, in the order of CONSTANTS.
     LOWEST_TRUTH = 0
     LOWEST_PREDICTION = 2
     HIGHEST = 1  # After the lowest.
@@ -48,6 +48,14 @@ cdef inline real pair_fault(
     if omitting:
         return or_bits(unless_missing(y, truth_fault), unless_missing(p, prediction_fault))
     return or_bits(truth_fault, prediction_fault)
+
+
+cdef inline real any_fault(const real* faults, Py_ssize_t count) noexcept nogil:
+    cdef uint64_t found = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        found |= bits(faults[i])
+    return from_bits(found, faults[0])
 
 
 cdef inline real poison(real fault) noexcept nogil:

@@ -7,6 +7,7 @@ cdef enum Mode:
     OMITTING = 2
     WEIGHTED_OMITTING = 3
     STORING = 5  # Weighted, and keeps the terms.
+    ADDING = 8  # Adds each term to its place in the output, and has no total.
 
 cdef struct Operands:
     Py_ssize_t count  # A multiple of LANES.
@@ -15,7 +16,10 @@ cdef struct Operands:
     const void* prediction
     const void* weights
     void* outputs[2]
-    double* state  # Of a row loss.
+    double* state  # Takes any results beyond `Sums`.
+    # Of a row loss.
+    void* rows
+    Py_ssize_t width
     bint along_row
 
 cdef struct Sums:
@@ -59,7 +63,10 @@ cdef inline Sums sweep(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
     const Operands* operands, Mode mode, Check truth_check, Check prediction_check, int outputs,
 ) noexcept nogil:
-    """The sum of the terms, which is what a total needs and tells any other caller whether all is well."""
+    """The sum of the terms, which is what a total needs and tells any other caller whether all is well.
+
+    Of several `outputs` that are not stored, the later ones' sums go to `operands.state`.
+    """
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
     cdef const real* weights = <const real*>operands.weights
@@ -68,23 +75,25 @@ cdef inline Sums sweep(
     cdef bint weighted = <int>mode & <int>WEIGHTED, omitting = <int>mode & <int>OMITTING, absent
     cdef real c[MOST_CONSTANTS]
     cdef real result[4]
-    cdef real[LANES] total, weight, omitted, faults, first, second
-    cdef double[LANES] wide_total, wide_weight
+    cdef real[LANES] total, second_total, third_total, weight, omitted, faults, first, second
+    cdef double[LANES] wide_total, wide_second, wide_third, wide_weight
     cdef real y = 0, p, w, term, fault
     cdef Py_ssize_t start = 0, stop, count = operands.count, j
     copy_constants(operands, c)
     for j in range(LANES):
-        wide_total[j] = wide_weight[j] = omitted[j] = faults[j] = 0
+        wide_total[j] = wide_second[j] = wide_third[j] = wide_weight[j] = omitted[j] = faults[j] = 0
     while start < count:
         stop = min(count, start + run_length(y))
         for j in range(LANES):
-            total[j] = weight[j] = 0
+            total[j] = second_total[j] = third_total[j] = weight[j] = 0
         while start < stop:
             for j in range(LANES):
                 y, p, w = truth[start + j], prediction[start + j], weights[start + j] if weighted else <real>1
                 formula(y, p, c, NULL, result)
                 term = first[j] = w * result[0]
-                if outputs == 2:
+                if mode == ADDING:
+                    first[j] += first_output[start + j]
+                if mode == STORING and outputs == 2:
                     second[j] = w * result[1]
                     term += second[j]
                 fault = pair_fault(y, p, c, truth_check, prediction_check, omitting)
@@ -92,11 +101,15 @@ cdef inline Sums sweep(
                     fault = or_bits(fault, unless_missing(w, fault_below(w, <real>0)) if omitting else w)
                 faults[j] = or_bits(faults[j], fault)
                 absent = omitting and (y != y) | (p != p) | (w != w)
-                total[j] += where(absent, <real>0, term)
+                total[j] += where(absent or mode == ADDING, <real>0, term)
+                if mode != STORING and outputs > 1:
+                    second_total[j] += where(absent, <real>0, w * result[1])
+                if outputs > 2:
+                    third_total[j] += where(absent, <real>0, w * result[2])
                 weight[j] += where(absent, <real>0, w)
                 if omitting:
                     omitted[j] += where(absent & (w != 0), <real>1, <real>0)
-            if mode == STORING:
+            if mode == STORING or mode == ADDING:
                 for j in range(LANES):
                     first_output[start + j] = first[j]
                 if outputs == 2:
@@ -105,7 +118,13 @@ cdef inline Sums sweep(
             start += LANES
         for j in range(LANES):
             wide_total[j] += total[j]
+            wide_second[j] += second_total[j]
+            wide_third[j] += third_total[j]
             wide_weight[j] += weight[j]
+    if mode != STORING and outputs > 1:
+        operands.state[0] = sum_of_lanes(wide_second)
+    if outputs > 2:
+        operands.state[1] = sum_of_lanes(wide_third)
     return summary(wide_total, wide_weight, omitted, faults, count, mode)
 
 

@@ -6,10 +6,19 @@ cdef enum Outcome:
     UNSETTLED  # A term that takes part is not finite, or float32 has left its range.
     BAD
 
+
+cdef inline Outcome worse(Outcome a, Outcome b) noexcept nogil:
+    return <Outcome>max(<int>a, <int>b)
+
+
+cdef inline bint is_settled(Outcome outcome) noexcept nogil:
+    return outcome == CLEAN or outcome == SOME_MISSING
+
+
 cdef inline Operands operands_of(Worker* worker, const Feature* feature, real precision) noexcept nogil:
     cdef Operands operands
-    operands.outputs[0] = operands.outputs[1] = operands.state = NULL
-    operands.along_row = False
+    operands.outputs[0] = operands.outputs[1] = operands.rows = operands.state = NULL
+    operands.width = operands.along_row = 0
     operands.count, operands.constants = worker.padded, constants_of(&feature.recipe, precision)
     operands.truth = tile_column(worker, feature.truth, precision)
     operands.prediction = tile_column(worker, feature.prediction, precision)
@@ -91,7 +100,7 @@ cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real
         operands.weights, last = weights, rung == FORMULA and not narrow
         outcome = screen(&operands, first, feature.recipe.whole_truth, last)
         if feature.recipe.outputs == 2:
-            outcome = <Outcome>max(<int>outcome, <int>screen(&operands, second, feature.recipe.whole_truth, last))
+            outcome = worse(outcome, screen(&operands, second, feature.recipe.whole_truth, last))
         if outcome != UNSETTLED:
             break
     return outcome

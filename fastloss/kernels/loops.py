@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from fastloss.catalogue import domains, kernels
+from fastloss.catalogue.definitions import DEFINITIONS
 from fastloss.catalogue.kernels import Formula, Kernel, Stages
 
-ELEMENT = ("y", "p", "z")
-STATE = ("first", "second", "s0", "s1", "s2", "s3")
 ROUTES = ("fold", "omitting fold", "PLAIN", "OMITTING", "WEIGHTED", "WEIGHTED_OMITTING", "terms")
 STAGES = ("terms", "peaks", "sums", "spread")
 _NO_CHECKS = ("UNCHECKED", "UNCHECKED")
@@ -25,18 +24,30 @@ class Loop(NamedTuple):
 
 
 def loops_of(kernel: Kernel) -> dict[str, Loop]:
-    """By their place in `ROUTES` or `STAGES`. A shortcut's stages have "shortcut " in front."""
+    """By their place in `ROUTES` or `STAGES`, or their field of a recipe. A shortcut's stages begin "shortcut "."""
     checks = _check(kernel.truth), _check(kernel.prediction)
-    loops = _stages(kernel.formula, checks, kernel.outputs)
+    loops = {} if kernel.totals > 1 else _stages(kernel.formula, _needed(kernel, checks), kernel.outputs)
     if kernel.shortcut:
         if kernel.by_row:  # these take labels, or decline what is not finite by themselves
             checks = "UNCHECKED", "RANGE" if kernel.prediction.sums_to_one else "UNCHECKED"
         elif kernel.hard_labels:
             checks = "BINARY", checks[1]
-        loops |= {f"shortcut {stage}": loop for stage, loop in _stages(kernel.shortcut, checks, kernel.outputs).items()}
+        stages = _stages(kernel.shortcut, _needed(kernel, checks), kernel.outputs)
+        loops |= {f"shortcut {stage}": loop for stage, loop in stages.items()}
     if not isinstance(cheapest := kernel.shortcut or kernel.formula, Stages) and kernel.outputs == 1:
         loops |= _totals(kernel, cheapest, checks)
     return loops
+
+
+def score_loop(finish: Formula) -> Loop:
+    return Loop("finish_rows", finish)
+
+
+def _needed(kernel: Kernel, checks: tuple[str, str]) -> tuple[str, str]:
+    """Plain arithmetic shows a missing prediction in its result, and a residual also a truth that is not finite."""
+    if not kernel.fused or kernel.prediction != domains.REAL:
+        return checks
+    return "UNCHECKED" if kernel.residual and kernel.truth == domains.FINITE else checks[0], "UNCHECKED"
 
 
 def _check(domain: domains.Domain) -> str:
@@ -60,13 +71,15 @@ def _stages(formula: Formula | Stages, checks: tuple[str, str], outputs: int) ->
 
 
 def _totals(kernel: Kernel, formula: Formula, checks: tuple[str, str]) -> dict[str, Loop]:
-    # A residual is not finite if the truth is not, or if either side is missing.
-    unbounded = (kernel.truth, kernel.prediction) == (domains.FINITE, domains.REAL)
-    needed = _NO_CHECKS if kernel.fused and kernel.residual and unbounded else checks
+    needed, totals = _needed(kernel, checks), str(kernel.totals)
+    # Beside a missing value, a bad one would not show.
+    omitting = checks[0], needed[1]
     loops = {
-        mode: Loop("sweep", formula, (mode, *(checks if "OMITTING" in mode else needed), "1")) for mode in ROUTES[2:-1]
+        mode: Loop("sweep", formula, (mode, *(omitting if "OMITTING" in mode else needed), totals))
+        for mode in ROUTES[2:-1]
     }
-    if kernel.fused:
+    if kernel.fused and kernel.totals == 1:
+        loops["ADDING"] = Loop("sweep", formula, ("ADDING", *needed, totals))
         loops["squares"] = Loop("sweep_squares", formula, needed)
     if kernel.fold:
         loops["fold"] = Loop("fold", kernel.fold, ("PLAIN", *checks))
@@ -78,15 +91,6 @@ def all_loops() -> list[Loop]:
     """Those of every kernel that the catalogue declares, and of their derivatives."""
     declared = [kernel for kernel in vars(kernels).values() if isinstance(kernel, Kernel)]
     variants = filter(None, [*declared, *(kernel.differentiated() for kernel in declared)])
-    return list(dict.fromkeys(loop for kernel in variants for loop in loops_of(kernel).values()))
-
-
-def arguments_of(formula: Formula) -> tuple[str, ...]:
-    return formula.__code__.co_varnames[: formula.__code__.co_argcount]
-
-
-# Every constant that a formula names has one place, the same in all kernels.
-CONSTANTS = (
-    "width",
-    *sorted({name for loop in all_loops() for name in arguments_of(loop.formula)} - {*ELEMENT, *STATE, "width"}),
-)
+    loops = [loop for kernel in variants for loop in loops_of(kernel).values()]
+    loops += [score_loop(definition.finish) for definition in DEFINITIONS.values() if definition.finish]
+    return list(dict.fromkeys(loops))

@@ -20,15 +20,13 @@ cdef inline Outcome write_elements(Worker* worker, const Outputs* outputs, real 
     cdef Outcome outcome
     cdef int k
     for k in range(2):
-        targets[k] = NULL
-        if k < outputs.count and worker.count == worker.padded and holds(outputs.streams + k, sizeof(real)):
-            targets[k] = <real*>in_place(outputs.streams + k, worker.start, worker.count)
-        if not targets[k]:
-            targets[k] = plane(worker, k, precision)
+        targets[k] = plane(worker, k, precision)
+        if k < outputs.count and worker.count == worker.padded:
+            targets[k] = writable(outputs.streams + k, worker.start, worker.count, targets[k])
     outcome = element_terms(worker, 0, True, targets[0], targets[1])
     if outcome == SOME_MISSING:
         worker.omitted += count_missing(targets[0], worker.count)
-    for k in range(outputs.count if <int>outcome < <int>UNSETTLED else 0):
+    for k in range(outputs.count if is_settled(outcome) else 0):
         if targets[k] == plane(worker, k, precision):
             store(outputs.streams + k, worker.start, worker.count, targets[k], worker.spare)
     return outcome
@@ -61,12 +59,18 @@ cdef void write_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
         start += count
 
 
+cdef Py_ssize_t write_task(const Task* task, Outputs* outputs) except -1:
+    """Return the count missing."""
+    outputs.stripes = stripes_for(task)
+    return run(task, write_unit, outputs, outputs.stripes, 0)
+
+
 def write(piece, outputs, order):
     """See `Backend.write`."""
     cdef PieceTask piece_task = PieceTask(piece, order)
     cdef Outputs sink
     cdef int at
-    sink.count, sink.stripes = len(outputs), stripes_for(&piece_task.task)
+    sink.count = len(outputs)
     for at in range(sink.count):
         piece_task.open(sink.streams + at, outputs[at])
-    return run(&piece_task.task, write_unit, &sink, sink.stripes, 0)
+    return write_task(&piece_task.task, &sink)

@@ -7,7 +7,7 @@ from libc.float cimport DBL_MAX, DBL_MIN, FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, NAN, nextafterf
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc, realloc
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 
 cnp.import_array()
 
@@ -33,6 +33,18 @@ cdef extern from * nogil:
     #else
     #define HAS_FMA 0
     #endif
+    #if defined(__AVX512F__)
+    #include <immintrin.h>
+    #define HALVES 16
+    #define widen_halves(from, to) _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from))))
+    #elif defined(__AVX2__)
+    #include <immintrin.h>
+    #define HALVES 8
+    #define widen_halves(from, to) _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from))))
+    #else
+    #define HALVES 0
+    #define widen_halves(from, to) ((void)0)
+    #endif
     #if defined(__GNUC__)
     #define fetch_early(address) __builtin_prefetch(address)
     #else
@@ -40,6 +52,8 @@ cdef extern from * nogil:
     #endif
     """
     const bint HAS_FMA
+    const int HALVES  # How many float16 one instruction converts. Compilers do not find it for themselves.
+    void widen_halves(const uint16_t* halves, float* floats)
     void fetch_early(const void* address)
 
 ctypedef fused real:

@@ -1,6 +1,6 @@
 # A kernel of the catalogue, as addresses of loops and arrays of constants. Index 0 is for float64 and 1 for float32.
 
-from fastloss.kernels.loops import CONSTANTS, ROUTES, STAGES, loops_of
+from fastloss.kernels.loops import ROUTES, STAGES, loops_of, score_loop
 
 cdef enum Route:  # The ways to total a tile of elements, cheapest first. They match loops.ROUTES.
     BY_FOLD
@@ -28,9 +28,10 @@ cdef struct Recipe:
     Loop routes[2][<int>NO_ROUTE]
     Loop stages[2][2][<int>STAGE_COUNT]  # By precision, then for the shortcut and the formula.
     Loop squares[2]
+    Loop adding[2]
     double constants[MOST_CONSTANTS]
     float narrow_constants[MOST_CONSTANTS]
-    int outputs
+    int outputs, totals
     bint can_narrow, by_row, labelled, cheap
     bint whole_truth, truth_sums_to_one, prediction_sums_to_one
 
@@ -51,9 +52,9 @@ cdef CachedRecipe recipe_for(kernel):
     return <CachedRecipe>found
 
 
-cdef Loop address_of(loops, str slot, bint narrow) except? NULL:
+cdef Loop address_of(loop, bint narrow) except? NULL:
     """NULL where the kernel has no such loop, or the build has not stamped it."""
-    addresses = STAMPED.get(loops[slot].name) if slot in loops else None
+    addresses = loop and STAMPED.get(loop.name)
     return NULL if addresses is None else <Loop><size_t>addresses[narrow]
 
 
@@ -64,27 +65,33 @@ cdef CachedRecipe prepare(kernel):
     cdef double value
     loops = loops_of(kernel)
     for narrow in range(2):
-        recipe.squares[narrow] = address_of(loops, "squares", narrow)
+        recipe.squares[narrow] = address_of(loops.get("squares"), narrow)
+        recipe.adding[narrow] = address_of(loops.get("ADDING"), narrow)
         for at, route in enumerate(ROUTES):
-            recipe.routes[narrow][at] = address_of(loops, route, narrow)
+            recipe.routes[narrow][at] = address_of(loops.get(route), narrow)
         for at, stage in enumerate(STAGES):
-            recipe.stages[narrow][SHORTCUT][at] = address_of(loops, f"shortcut {stage}", narrow)
-            recipe.stages[narrow][FORMULA][at] = address_of(loops, stage, narrow)
-    if not recipe.stages[0][FORMULA][<int>TERMS]:
+            recipe.stages[narrow][SHORTCUT][at] = address_of(loops.get(f"shortcut {stage}"), narrow)
+            recipe.stages[narrow][FORMULA][at] = address_of(loops.get(stage), narrow)
+    if not recipe.stages[0][FORMULA][<int>TERMS] and not recipe.routes[0][<int>BY_PLAIN_SUM]:
         raise ImportError("fastloss's compiled kernels are older than its formulas; build them again")
 
     recipe.can_narrow = True
     for at, name in enumerate(CONSTANTS, ROW_WIDTH):
-        recipe.constants[at] = value = kernel.constants.get(name, 0)
-        recipe.narrow_constants[at] = <float>value
+        value = kernel.constants.get(name, 0)
+        set_constant(recipe, at, value)
         recipe.can_narrow &= value == 0 or value == INFINITY or 1e-30 < absolute(value) < 1e30
     set_domain(recipe, LOWEST_TRUTH, kernel.truth.low, kernel.truth.high)
     set_domain(recipe, LOWEST_PREDICTION, kernel.prediction.low, kernel.prediction.high)
     recipe.whole_truth = kernel.truth.whole
-    recipe.outputs, recipe.by_row, recipe.cheap = kernel.outputs, kernel.by_row, kernel.fused
+    recipe.outputs, recipe.totals = kernel.outputs, kernel.totals
+    recipe.by_row, recipe.cheap = kernel.by_row, kernel.fused
     recipe.labelled = getattr(kernel.shortcut, "labelled", False)
     recipe.truth_sums_to_one, recipe.prediction_sums_to_one = kernel.truth.sums_to_one, kernel.prediction.sums_to_one
     return cached
+
+
+cdef inline void set_constant(Recipe* recipe, int at, double value) noexcept:
+    recipe.constants[at], recipe.narrow_constants[at] = value, <float>value
 
 
 cdef void set_domain(Recipe* recipe, int at, double low, double high) noexcept:

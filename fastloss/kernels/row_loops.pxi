@@ -1,71 +1,85 @@
 # The loops over the stages of a row loss (see formulas/rows.py), stamped like those over elements.
 #
-# They run in one of two directions. Across short rows, each lane is a row, and the operands hold class after class.
-# Along a long row, the lanes take its classes in turn; `count` is then any number from LANES up.
+# They run in one of two directions. Across short rows, each lane is a row: the operands hold blocks of LANES rows, and
+# in each block class after class. Along a long row, the lanes take its classes in turn, and `count` is any number from
+# LANES up. Without `truth`, a row is one-hot at its label.
 
-cdef enum:  # A state holds LANES rows of each of these. Along a row, it points at that row's lane.
+cdef enum:
+    BAND = 256  # The most rows that go through a stage together.
+    PARTS = 4
+
+cdef enum:  # `operands.rows` has BAND numbers for each of these. Along a row, it points at that row's first.
     FIRST = 0
     SECOND = 1
     FIRST_SUM = 2
-    SCALE = 6  # What the derivatives are multiplied by.
-    STATES = 7
+    LABEL = 6
+    FLAW = 7  # 0, or NaN for a row with a bad or missing value.
+    VALUE = 8
+    SCALE = 9  # What the derivatives are multiplied by.
+    ROW_FIELDS = 10
 
-cdef enum:  # A reduction stores LANES results of each part, and then the flaws: 0, or NaN for a row with a bad value.
-    PARTS = 4
-    FLAW = 4
+cdef struct Walk:  # All constant in a stamp.
+    bint along_row
+    bint one_hot
+    bint peaks  # Take the maxima of the parts, not their sums.
+    Check truth_check
+    Check prediction_check
+    int parts
 
 
-cdef inline void read_state(const Operands* operands, bint along_row, real[LANES]* state) noexcept nogil:
-    cdef Py_ssize_t k, j
-    for k in range(STATES):
-        for j in range(1 if along_row else LANES):
-            state[k][j] = <real>operands.state[k * LANES + j]
+cdef inline real truth_at(const real* truth, const real* rows, int j, real position, Walk walk) noexcept nogil:
+    """In lane j of the block that begins at the class `position`."""
+    if not walk.one_hot:
+        return truth[j]
+    if walk.along_row:
+        return where(rows[LABEL * BAND] - position == <real>j, <real>1, <real>0)
+    return where(rows[LABEL * BAND + j] == position, <real>1, <real>0)
 
 
-cdef inline void apply_in_lane(
+cdef inline void apply_to_row(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    real y, real p, const real* c, real[LANES]* state, Py_ssize_t lane, real* result,
+    real y, real p, const real* c, const real* row, real* result,
 ) noexcept nogil:
-    cdef real known[STATES]
-    known[0], known[1], known[2] = state[0][lane], state[1][lane], state[2][lane]
-    known[3], known[4], known[5] = state[3][lane], state[4][lane], state[5][lane]
+    cdef real known[FIRST_SUM + PARTS]
+    known[0], known[1], known[2] = row[0], row[BAND], row[2 * BAND]
+    known[3], known[4], known[5] = row[3 * BAND], row[4 * BAND], row[5 * BAND]
     formula(y, p, c, known, result)
 
 
-cdef inline real combine(bint peaks, real so_far, real part) noexcept nogil:
-    return maximum(so_far, part) if peaks else so_far + part
-
-
-cdef inline real row_fault(real y, real p, const real* c, Check truth_check, Check prediction_check) noexcept nogil:
+cdef inline real row_fault(real y, real p, const real* c, Walk walk) noexcept nogil:
     """Exact, since a row has no slower loop to turn to: adding 0 mends -0, and a score may be infinite."""
-    cdef real fault = fault_of(y + <real>0, c + LOWEST_TRUTH, truth_check)
-    if prediction_check == FLOOR:
-        return or_bits(fault, where(p >= c[LOWEST_PREDICTION], <real>0, <real>-1))
-    return or_bits(fault, fault_of(p + <real>0, c + LOWEST_PREDICTION, prediction_check))
+    cdef real fault = <real>0 if walk.one_hot else fault_of(y + <real>0, c + LOWEST_TRUTH, walk.truth_check)
+    if walk.prediction_check == FLOOR:
+        return or_bits(fault, where(absolute(p) <= c[LOWEST_PREDICTION + HIGHEST], <real>0, <real>-1))
+    return or_bits(fault, fault_of(p + <real>0, c + LOWEST_PREDICTION, walk.prediction_check))
+
+
+cdef inline real combine(real so_far, real part, Walk walk) noexcept nogil:
+    return maximum(so_far, part) if walk.peaks else so_far + part
 
 
 cdef inline void reduce_block(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const real* truth, const real* prediction, const real* c, real[LANES]* state, real[LANES]* lanes,
-    bint along_row, bint peaks, Check truth_check, Check prediction_check, int outputs, real first_lane,
+    const real* truth, const real* prediction, const real* c, const real* rows, real position,
+    real[LANES]* lanes, const real* wanted, Walk walk,
 ) noexcept nogil:
+    """`lanes` has the parts and then the faults. If `wanted` is given, lanes where it is 0 are left out."""
     cdef real result[PARTS]
-    cdef real nothing = <real>-INFINITY if peaks else <real>0
+    cdef real nothing = <real>-INFINITY if walk.peaks else <real>0, y
     cdef bint skipped
     cdef int j
     for j in range(LANES):
-        apply_in_lane(formula, truth[j], prediction[j], c, state, 0 if along_row else j, result)
-        skipped = first_lane != 0 and <real>j < first_lane
-        lanes[0][j] = combine(peaks, lanes[0][j], where(skipped, nothing, result[0]))
-        if outputs > 1:
-            lanes[1][j] = combine(peaks, lanes[1][j], where(skipped, nothing, result[1]))
-        if outputs > 2:
-            lanes[2][j] = combine(peaks, lanes[2][j], where(skipped, nothing, result[2]))
-        if outputs > 3:
-            lanes[3][j] = combine(peaks, lanes[3][j], where(skipped, nothing, result[3]))
-        lanes[FLAW][j] = or_bits(
-            lanes[FLAW][j], row_fault(truth[j], prediction[j], c, truth_check, prediction_check)
-        )
+        y = truth_at(truth, rows, j, position, walk)
+        apply_to_row(formula, y, prediction[j], c, rows if walk.along_row else rows + j, result)
+        skipped = wanted != NULL and wanted[j] == 0
+        lanes[0][j] = combine(lanes[0][j], where(skipped, nothing, result[0]), walk)
+        if walk.parts > 1:
+            lanes[1][j] = combine(lanes[1][j], where(skipped, nothing, result[1]), walk)
+        if walk.parts > 2:
+            lanes[2][j] = combine(lanes[2][j], where(skipped, nothing, result[2]), walk)
+        if walk.parts > 3:
+            lanes[3][j] = combine(lanes[3][j], where(skipped, nothing, result[3]), walk)
+        lanes[PARTS][j] = or_bits(lanes[PARTS][j], row_fault(y, prediction[j], c, walk))
 
 
 cdef inline real peak_of_lanes(real* lanes) noexcept nogil:
@@ -77,124 +91,173 @@ cdef inline real peak_of_lanes(real* lanes) noexcept nogil:
     return maximum(maximum(lanes[0], lanes[2]), maximum(lanes[1], lanes[3]))
 
 
-cdef inline void reduce_in_direction(
+cdef inline void reduce_blocks(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, bint along_row, bint peaks, Check truth_check, Check prediction_check, int outputs,
+    const real* truth, const real* prediction, const real* c, const real* rows, Py_ssize_t count,
+    real[LANES]* lanes, double[LANES]* wide, Walk walk,
 ) noexcept nogil:
-    cdef const real* truth = <const real*>operands.truth
-    cdef const real* prediction = <const real*>operands.prediction
-    cdef double* results = <double*>operands.outputs[0]
-    cdef real c[MOST_CONSTANTS]
-    cdef real state[STATES][LANES]
-    cdef real lanes[PARTS + 1][LANES]
-    cdef double wide[PARTS + 1][LANES]
-    cdef real nothing = <real>-INFINITY if peaks else <real>0
-    cdef Py_ssize_t start = 0, stop, count = operands.count, k, j
-    copy_constants(operands, c)
-    read_state(operands, along_row, state)
+    """Leave the parts in `wide`, or for a single run in `lanes`, and the faults in `lanes`."""
+    cdef real nothing = <real>-INFINITY if walk.peaks else <real>0
+    cdef real wanted[LANES]
+    cdef Py_ssize_t start = 0, stop, k, j
     for j in range(LANES):
-        lanes[FLAW][j] = 0
-    for k in range(outputs):
+        lanes[PARTS][j] = 0
+    for k in range(walk.parts):
         for j in range(LANES):
             wide[k][j] = nothing
-    while start < count:
-        stop = count if peaks else min(count, start + run_length(nothing))
-        for k in range(outputs):
+    while True:
+        stop = count if is_one_run(count - start, nothing, walk) else start + run_length(nothing)
+        for k in range(walk.parts):
             for j in range(LANES):
                 lanes[k][j] = nothing
         while start + LANES <= stop:
             reduce_block(
-                formula, truth + start, prediction + start, c, state, lanes,
-                along_row, peaks, truth_check, prediction_check, outputs, <real>0,
+                formula, truth + start, prediction + start, c, rows,
+                <real><int>(start if walk.along_row else <size_t>start // LANES), lanes, <real*>NULL, walk,
             )
             start += LANES
-        if along_row and start < stop:  # The last block steps back over classes that are done, and skips them.
-            reduce_block(
-                formula, truth + stop - LANES, prediction + stop - LANES, c, state, lanes,
-                True, peaks, truth_check, prediction_check, outputs, <real>(start + LANES - stop),
-            )
-            start = stop
-        for k in range(outputs):
+        if walk.along_row and start < stop:  # The last block steps back over classes that are done, and skips them.
             for j in range(LANES):
-                wide[k][j] = combine(peaks, wide[k][j], <double>lanes[k][j])
-    for j in range(LANES):
-        wide[FLAW][j] = poison(lanes[FLAW][j])
-    if along_row:
-        for k in range(outputs):
-            results[k * LANES] = peak_of_lanes(wide[k]) if peaks else sum_of_lanes(wide[k])
-        if prediction_check != UNCHECKED:
-            results[FLAW * LANES] += sum_of_lanes(wide[FLAW])
-    else:
-        for k in range(outputs):
+                wanted[j] = where(<int>j < <int>(start + LANES - stop), <real>0, <real>1)
+            start = stop - LANES
+            reduce_block(formula, truth + start, prediction + start, c, rows, <real><int>start, lanes, wanted, walk)
+        if is_one_run(count, nothing, walk) and not walk.along_row:
+            return
+        for k in range(walk.parts):
             for j in range(LANES):
-                results[k * LANES + j] = wide[k][j]
-        for j in range(LANES):
-            results[FLAW * LANES + j] += wide[FLAW][j]
+                wide[k][j] = combine(wide[k][j], <double>lanes[k][j], walk)
+        if stop == count:
+            return
+
+
+cdef inline bint is_one_run(Py_ssize_t count, real precision, Walk walk) noexcept nogil:
+    return walk.peaks or 2 * count <= 3 * run_length(precision)
+
+
+cdef inline void reduce_along(
+    void (*formula)(real, real, const real*, const real*, real*) noexcept nogil, const Operands* operands, Walk walk,
+) noexcept nogil:
+    """The parts, and then the flaw, go to `operands.state`."""
+    cdef real c[MOST_CONSTANTS]
+    cdef real lanes[PARTS + 1][LANES]
+    cdef double wide[PARTS][LANES]
+    cdef real fault = 0
+    cdef Py_ssize_t k, j
+    copy_constants(operands, c)
+    reduce_blocks(
+        formula, <const real*>operands.truth, <const real*>operands.prediction, c, <const real*>operands.rows,
+        operands.count, lanes, wide, walk,
+    )
+    for k in range(walk.parts):
+        operands.state[k] = peak_of_lanes(wide[k]) if walk.peaks else sum_of_lanes(wide[k])
+    operands.state[PARTS] = poison(any_fault(lanes[PARTS], LANES))
+
+
+cdef inline void reduce_across(
+    void (*formula)(real, real, const real*, const real*, real*) noexcept nogil, const Operands* operands, Walk walk,
+) noexcept nogil:
+    """The parts go to the output, BAND apart. Faults are added to the rows' flaws."""
+    cdef const real* truth = <const real*>operands.truth
+    cdef const real* prediction = <const real*>operands.prediction
+    cdef real* rows = <real*>operands.rows
+    cdef real* parts = <real*>operands.outputs[0]
+    cdef real c[MOST_CONSTANTS]
+    cdef real lanes[PARTS + 1][LANES]
+    cdef double wide[PARTS][LANES]
+    cdef Py_ssize_t row = 0, count = operands.count, width = operands.width, k, j
+    copy_constants(operands, c)
+    while row < count:
+        reduce_blocks(
+            formula, truth + row * width, prediction + row * width, c, rows + row, width * LANES, lanes, wide, walk
+        )
+        for k in range(walk.parts):
+            if not is_one_run(width * LANES, c[0], walk):
+                for j in range(LANES):
+                    lanes[k][j] = <real>wide[k][j]
+            for j in range(LANES):
+                parts[k * BAND + row + j] = lanes[k][j]
+        if walk.prediction_check != UNCHECKED:
+            for j in range(LANES):
+                rows[FLAW * BAND + row + j] += poison(lanes[PARTS][j])
+        row += LANES
 
 
 cdef inline Sums reduce_rows(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, bint peaks, Check truth_check, Check prediction_check, int outputs,
+    const Operands* operands, bint peaks, Check truth_check, Check prediction_check, int parts,
 ) noexcept nogil:
     """The maxima or the sums of the formula's parts."""
-    if operands.along_row:
-        reduce_in_direction(formula, operands, True, peaks, truth_check, prediction_check, outputs)
+    if operands.along_row and operands.truth:
+        reduce_along(formula, operands, Walk(True, False, peaks, truth_check, prediction_check, parts))
+    elif operands.along_row:
+        reduce_along(formula, operands, Walk(True, True, peaks, truth_check, prediction_check, parts))
+    elif operands.truth:
+        reduce_across(formula, operands, Walk(False, False, peaks, truth_check, prediction_check, parts))
     else:
-        reduce_in_direction(formula, operands, False, peaks, truth_check, prediction_check, outputs)
+        reduce_across(formula, operands, Walk(False, True, peaks, truth_check, prediction_check, parts))
     return Sums(0, 0, 0)
 
 
 cdef inline Sums finish_rows(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil, const Operands* operands,
 ) noexcept nogil:
-    """Each row's loss, from its state."""
+    """Each row's value."""
+    cdef real* rows = <real*>operands.rows
     cdef real c[MOST_CONSTANTS]
-    cdef real state[STATES][LANES]
     cdef real result[PARTS]
-    cdef double* values = <double*>operands.outputs[0]
-    cdef Py_ssize_t j
+    cdef Py_ssize_t block, j
     copy_constants(operands, c)
-    read_state(operands, False, state)
-    for j in range(LANES):
-        apply_in_lane(formula, <real>0, <real>0, c, state, j, result)
-        values[j] = result[0]
+    for block in range(operands.count // LANES):
+        for j in range(LANES):
+            apply_to_row(formula, <real>0, <real>0, c, rows + j, result)
+            rows[VALUE * BAND + j] = result[0] + rows[FLAW * BAND + j]
+        rows += LANES
     return Sums(0, 0, 0)
 
 
-cdef inline void spread_in_direction(
-    void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, bint along_row,
+cdef inline void spread_blocks(
+    void (*formula)(real, real, const real*, const real*, real*) noexcept nogil, const Operands* operands, Walk walk,
 ) noexcept nogil:
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
+    cdef const real* rows = <const real*>operands.rows
+    cdef const real* row
     cdef real* first_output = <real*>operands.outputs[0]
     cdef real* second_output = <real*>operands.outputs[1]
     cdef real c[MOST_CONSTANTS]
-    cdef real state[STATES][LANES]
     cdef real result[PARTS]
     cdef real[LANES] first, second
-    cdef Py_ssize_t start = 0, count = operands.count, j, lane
+    cdef real y
+    cdef Py_ssize_t start = 0, width = operands.width, count = operands.count * (1 if walk.along_row else width)
+    cdef int position = 0, j
     copy_constants(operands, c)
-    read_state(operands, along_row, state)
     while start < count:
-        start = min(start, count - LANES)
+        if walk.along_row:
+            position = start = min(start, count - LANES)
+        elif position == width:
+            position, rows = 0, rows + LANES
         for j in range(LANES):
-            lane = 0 if along_row else j
-            apply_in_lane(formula, truth[start + j], prediction[start + j], c, state, lane, result)
-            first[j], second[j] = times(state[SCALE][lane], result[0]), times(state[SCALE][lane], result[1])
+            y, row = truth_at(truth + start, rows, j, <real>position, walk), rows if walk.along_row else rows + j
+            apply_to_row(formula, y, prediction[start + j], c, row, result)
+            first[j], second[j] = times(row[SCALE * BAND], result[0]), times(row[SCALE * BAND], result[1])
         for j in range(LANES):
             first_output[start + j] = first[j]
         for j in range(LANES):
             second_output[start + j] = second[j]
         start += LANES
+        position += 1
 
 
 cdef inline Sums spread_rows(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil, const Operands* operands,
 ) noexcept nogil:
     """Each element's two derivatives."""
-    if operands.along_row:
-        spread_in_direction(formula, operands, True)
+    if operands.along_row and operands.truth:
+        spread_blocks(formula, operands, Walk(True, False, False, UNCHECKED, UNCHECKED, 2))
+    elif operands.along_row:
+        spread_blocks(formula, operands, Walk(True, True, False, UNCHECKED, UNCHECKED, 2))
+    elif operands.truth:
+        spread_blocks(formula, operands, Walk(False, False, False, UNCHECKED, UNCHECKED, 2))
     else:
-        spread_in_direction(formula, operands, False)
+        spread_blocks(formula, operands, Walk(False, True, False, UNCHECKED, UNCHECKED, 2))
     return Sums(0, 0, 0)

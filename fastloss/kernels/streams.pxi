@@ -209,7 +209,7 @@ cdef bint convert_any(const Stream* stream, const char* source, real* target, Py
     """Return whether float64 holds them all."""
     cdef int size = stream.itemsize
     cdef bint is_signed = stream.kind == c'i'
-    cdef Py_ssize_t i
+    cdef Py_ssize_t done = 0, i
     if stream.kind == c'b':
         for i in range(count):
             target[i] = <real>min((<const uint8_t*>source)[i], <uint8_t>1)
@@ -217,7 +217,11 @@ cdef bint convert_any(const Stream* stream, const char* source, real* target, Py
         for i in range(count):
             target[i] = from_bits(<uint32_t>(<uint32_t>(<const uint16_t*>source)[i] << 16), <float>0)
     elif holds(stream, 2):
-        for i in range(count):
+        if real is float:
+            while HALVES and done + HALVES <= count:
+                widen_halves(<const uint16_t*>source + done, target + done)
+                done += HALVES
+        for i in range(done, count):
             target[i] = from_float16((<const uint16_t*>source)[i])
     elif holds(stream, 4):
         convert(<const float*>source, target, count)
@@ -238,6 +242,12 @@ cdef bint convert_any(const Stream* stream, const char* source, real* target, Py
     else:
         convert(<const uint8_t*>source, target, count)
     return True
+
+
+cdef inline real* writable(const Stream* stream, Py_ssize_t start, Py_ssize_t count, real* buffer) noexcept nogil:
+    """The array's own memory if values can go straight there, and otherwise `buffer`."""
+    cdef char* found = in_place(stream, start, count) if holds(stream, sizeof(real)) else NULL
+    return <real*>found if found else buffer
 
 
 cdef void store(const Stream* stream, Py_ssize_t start, Py_ssize_t count, real* values, char* spare) noexcept nogil:

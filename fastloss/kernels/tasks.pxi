@@ -7,8 +7,9 @@ from fastloss.backends.threads import get_num_threads
 cdef enum:
     BUFFER = 8 * ROOM  # Bytes.
     SHORT_ROW = 128  # The widest rows that are computed side by side.
+    ROW_BUFFER = 8 * LANES * SHORT_ROW + 320  # Bytes. The odd size keeps the buffers off each other's cache sets.
     MOST_STRIPES = 128
-    MOST_SCRATCH = 10 << 20  # Bytes for all workers together.
+    MOST_SCRATCH = 12 << 20  # Bytes for all workers together.
     THREADED_WORK = 80000  # In elements of plain arithmetic. Below this, waking a thread costs more than it saves.
     UNLOCKED_WORK = 16000  # Below this the GIL is kept, as getting it back may take longer than the work.
 
@@ -32,6 +33,7 @@ cdef struct Task:
     bint weighted
     bint narrow
     # Worked out by `settle`.
+    int totals  # One for each feature, unless its kernel is joint.
     Py_ssize_t width  # Of the widest rows, or 0.
     double work
     bint in_place  # No column needs a buffer.
@@ -55,9 +57,8 @@ cdef struct Worker:
     char* column_buffers
     char* planes  # A buffer for each feature's terms, then the weights' and the omissions'.
     char* spare
-    char* one_hot  # Zeros between uses.
+    char* row_fields
     char* row_buffers
-    size_t row_buffer
     char* scratch  # For the sink.
 
 ctypedef void (*Work)(Worker*, const void* sink, Py_ssize_t unit) noexcept nogil
@@ -66,6 +67,7 @@ cdef enum RowBuffer:
     TRUTH_ROWS
     PREDICTION_ROWS
     FLAT_ROWS
+    STRIP_ROWS
     FIRST_OUTPUT_ROWS
     SECOND_OUTPUT_ROWS
     ROW_BUFFERS
@@ -81,11 +83,12 @@ cdef void settle(Task* task) noexcept:
     cdef const Column* column
     cdef Py_ssize_t width
     cdef int at
-    task.width, task.work, task.in_place = 0, 0, True
+    task.totals, task.width, task.work, task.in_place = 0, 0, 0, True
     for at in range(task.feature_count):
         feature = task.features + at
         width = task.columns[feature.prediction].width
-        feature.recipe.constants[ROW_WIDTH] = feature.recipe.narrow_constants[ROW_WIDTH] = width
+        set_constant(&feature.recipe, ROW_WIDTH, width)
+        task.totals += feature.recipe.totals
         task.width = max(task.width, width)
         task.narrow &= feature.recipe.can_narrow
         task.work += <double>task.size * max(1, width) * (1 if feature.recipe.cheap else 4)
@@ -171,7 +174,6 @@ cdef size_t lay_out(Worker* worker, char* memory, const Task* task, size_t scrat
     """Share out a worker's memory, and return its size."""
     cdef char* end = memory
     worker.task, worker.declined, worker.omitted = task, False, 0
-    worker.row_buffer = max(<size_t>BUFFER, 8 * LANES * <size_t>min(task.width, SHORT_ROW) + 64) if task.width else 0
     take(&end, sizeof(Worker))
     worker.loaded = <const void**>take(&end, (task.column_count + 1) * sizeof(void*))
     worker.routes = <uint8_t*>take(&end, 2 * task.feature_count)
@@ -179,8 +181,8 @@ cdef size_t lay_out(Worker* worker, char* memory, const Task* task, size_t scrat
     worker.column_buffers = take(&end, (task.column_count + 1) * BUFFER)
     worker.planes = take(&end, (task.feature_count + 2) * BUFFER)
     worker.spare = take(&end, BUFFER)
-    worker.one_hot = take(&end, BUFFER if task.width > SHORT_ROW else 0)
-    worker.row_buffers = take(&end, <int>ROW_BUFFERS * worker.row_buffer)
+    worker.row_fields = take(&end, ROW_FIELDS * BAND * sizeof(double) if task.width else 0)
+    worker.row_buffers = take(&end, <int>ROW_BUFFERS * ROW_BUFFER if task.width else 0)
     worker.scratch = take(&end, scratch)
     return end - memory
 
@@ -215,8 +217,6 @@ cdef Py_ssize_t run(const Task* task, Work work, const void* sink, Py_ssize_t un
     for at in range(threads):
         worker = <Worker*>(aligned + at * size)
         lay_out(worker, <char*>worker, task, scratch)
-        if task.width > SHORT_ROW:
-            memset(worker.one_hot, 0, BUFFER)
     if threads > 1:
         for unit in prange(units, nogil=True, num_threads=threads, schedule="static"):
             do_unit(<Worker*>(aligned + threadid() * size), work, sink, unit)

@@ -8,8 +8,8 @@ cdef inline Outcome terms_in(Worker* worker, bint weigh, real precision) noexcep
             outcome = row_terms(worker, at, weigh, plane(worker, at, <double>0), NULL, 0)
         else:
             outcome = element_terms(worker, at, weigh, plane(worker, at, precision), <real*>NULL)
-        worst = <Outcome>max(<int>worst, <int>outcome)
-        if <int>worst >= <int>UNSETTLED:
+        worst = worse(worst, outcome)
+        if not is_settled(worst):
             break
     return worst
 

@@ -6,7 +6,7 @@ cdef enum:
 
 cdef inline size_t totals_scratch(const Task* task) noexcept nogil:
     """A tile's sums, the run's sums in two parts each, and the addresses of the planes."""
-    return (task.feature_count + 2) * (3 * sizeof(double) + sizeof(void*))
+    return (task.totals + 2) * (3 * sizeof(double) + sizeof(void*))
 
 
 cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) noexcept nogil:
@@ -19,7 +19,7 @@ cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) n
     cdef int at, route
     for at in range(task.feature_count):
         operands = operands_of(worker, task.features + at, precision)
-        operands.outputs[0] = plane(worker, at, precision)
+        operands.outputs[0], operands.state = plane(worker, at, precision), sums + 1
         for route in range(max(<int>worker.routes[at], <int>BY_WEIGHTED_SUM if weighted else 0), <int>NO_ROUTE + 1):
             if not is_padded:
                 worker.routes[at] = route
@@ -39,10 +39,10 @@ cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) n
             if is_sound(found):
                 break
         # Two features omit the same elements only if they read the same columns.
-        if found.omitted and task.column_count > 2 or at and found.omitted != sums[task.feature_count + 1]:
+        if found.omitted and task.column_count > 2 or at and found.omitted != sums[task.totals + 1]:
             worker.routes[at] = NO_ROUTE
             return False
-        sums[at], sums[task.feature_count], sums[task.feature_count + 1] = found.total, found.weight, found.omitted
+        sums[at], sums[task.totals], sums[task.totals + 1] = found.total, found.weight, found.omitted
     return True
 
 
@@ -56,16 +56,18 @@ cdef inline void total_planes(Worker* worker, bint some_missing, const real** pl
 cdef void total_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, double* out, Py_ssize_t step) noexcept nogil:
     """Store the weighted sum of each feature, the weight and the count omitted, `step` apart."""
     cdef const Task* task = worker.task
-    cdef int results = task.feature_count + 2, at
+    cdef int results = task.totals + 2, at
     cdef double* tile_sums = <double*>worker.scratch
     cdef double* sums = tile_sums + results
     cdef void* planes = sums + 2 * results
-    cdef Py_ssize_t count
+    cdef Py_ssize_t count, longest = 2 * TILE if task.narrow else TILE  # What the buffers hold.
     cdef bint totalled, some_missing
+    if task.in_place and task.feature_count == 1:
+        longest = SPAN
     for at in range(2 * results):
         sums[at] = 0
     while start < stop and not worker.declined:
-        count = next_tile(stop - start, SPAN if task.in_place and worker.smooth else TILE)
+        count = next_tile(stop - start, longest if worker.smooth else TILE)
         open_tile(worker, start, count)
         if task.width:
             totalled = False
@@ -77,6 +79,9 @@ cdef void total_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, double* o
         if not totalled:
             if count > TILE:
                 continue
+            if task.totals > task.feature_count:  # A joint kernel has no other way.
+                worker.declined = True
+                break
             some_missing = compute_terms(worker, True)
             if worker.narrow:
                 total_planes(worker, some_missing, <const float**>planes, tile_sums)

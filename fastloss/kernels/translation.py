@@ -4,10 +4,14 @@ import ast
 import inspect
 from collections.abc import Iterator
 
-from fastloss.catalogue.kernels import Formula
+from fastloss.catalogue.kernels import Formula, arguments_of
 from fastloss.formulas import primitives
-from fastloss.kernels.loops import CONSTANTS, ELEMENT, STATE, Loop, all_loops, arguments_of
+from fastloss.kernels.loops import Loop, all_loops
 
+# Where a loop keeps what a formula names. Any other name is a constant, which has one place in all kernels.
+_VARIABLES = {"y": "y", "p": "p", "z": "p"} | {
+    name: f"known[{at}]" for at, name in enumerate(("first", "second", "s0", "s1", "s2", "s3"))
+}
 _RESULTS = {primitives.Real: 1, primitives.Pair: 2, primitives.Parts: 4}
 _LIMITS = {"INF": "INFINITY", "NAN": "NAN"}
 _OPERATORS: dict[type[ast.AST], str] = {
@@ -93,11 +97,9 @@ class Translation:
         return SyntaxError(f"the formula {self.formula.__name__} is not straight-line arithmetic: {ast.unparse(node)}")
 
 
-def _adapter(translation: Translation) -> str:
+def _adapter(translation: Translation, constants: list[str]) -> str:
     """The formula with the one signature that all the loops take."""
-    places = dict(zip(ELEMENT, "ypp", strict=True))
-    places |= {name: f"known[{at}]" for at, name in enumerate(STATE)}
-    places |= {name: f"c[ROW_WIDTH + {at}]" for at, name in enumerate(CONSTANTS)}
+    places = _VARIABLES | {name: f"c[ROW_WIDTH + {at}]" for at, name in enumerate(constants)}
     name, arguments = translation.formula.__name__, [places[name] for name in arguments_of(translation.formula)]
     arguments += [f"result + {at}" for at in range(translation.results) if translation.results > 1]
     return (
@@ -129,8 +131,10 @@ def stamped_source() -> str:
 
     for loop in loops:
         translate(loop.formula)
+    named = {name for loop in loops for name in arguments_of(loop.formula)}
+    constants = ["width", *sorted(named - {*_VARIABLES, "width"})]
     parts = [str(translation) for translation in translations.values()]
-    parts += [_adapter(translations[formula]) for formula in dict.fromkeys(loop.formula for loop in loops)]
+    parts += [_adapter(translations[formula], constants) for formula in dict.fromkeys(loop.formula for loop in loops)]
     parts += [_stamp(loop, translations[loop.formula], real) for loop in loops for real in ("double", "float")]
     addresses = (f"<size_t>stamped_{loop.name}_{real}" for loop in loops for real in ("double", "float"))
     parts.append(f"cdef size_t ADDRESSES[{2 * len(loops)}]\nADDRESSES[:] = [{', '.join(addresses)}]")
@@ -138,5 +142,5 @@ def stamped_source() -> str:
         f"cdef dict STAMPED = {{name: (ADDRESSES[2 * at], ADDRESSES[2 * at + 1])"
         f" for at, name in enumerate({' '.join(loop.name for loop in loops)!r}.split())}}"
     )
-    parts.append(f"assert ROW_WIDTH + {len(CONSTANTS)} <= MOST_CONSTANTS")
+    parts.append(f"cdef list CONSTANTS = {constants}\nassert ROW_WIDTH + len(CONSTANTS) <= MOST_CONSTANTS")
     return "\n\n".join(parts) + "\n"

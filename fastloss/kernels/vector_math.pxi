@@ -127,16 +127,19 @@ cdef inline real exp_product(real a, real b) noexcept nogil:
         return exp(a * b)
 
 
-cdef inline real exp_difference(real a, real b) noexcept nogil:
+cdef inline real exp_in_reach(real a, real b) noexcept nogil:
     """Float32 splits b, which a whole row shares, so that its first part and the octaves add up exactly."""
-    cdef real coarse, fine, octave, n, r
+    cdef real coarse = (b + <real>24576) - <real>24576, octave = nearest_octave(a - b), n = octave - rounder(a)
     if real is float:
-        coarse = (b + <real>24576) - <real>24576
-        fine = where(absolute(b) < <real>8000, coarse - b, <real>NAN)
-        octave = nearest_octave(a - b)
-        n = octave - rounder(a)
-        r = (a - mul_add(n, <real>0.693359375, coarse)) + mul_add(n, <real>2.1219444005469057e-4, fine)
-        return saturated((a - b) + <real>0 * fine, exp_of_parts(octave, r))
+        a -= mul_add(n, <real>0.693359375, coarse)
+        return exp_of_parts(octave, a + mul_add(n, <real>2.1219444005469057e-4, coarse - b))
+    else:
+        return exp_in_range(a - b)
+
+
+cdef inline real exp_difference(real a, real b) noexcept nogil:
+    if real is float:
+        return saturated(a - where(absolute(b) < <real>8000, b, <real>NAN), exp_in_reach(a, b))
     else:
         return exp(a - b)
 
