@@ -122,11 +122,11 @@ cdef inline bint add_in_one_loop(
     for tile in range(tiles):
         open_tile(worker, start + tile * step, target.length)
         operands = operands_of(worker, feature, precision)
-        operands.outputs[0] = sums
+        operands.outputs[0], operands.ahead = sums, step
         worker.routes[0] = not is_sound(loop(&operands))
         if worker.routes[0]:
             return False
-    if real is float and left_range() or not is_finite(any_fault(sums, target.length) * 0 + sum_of(sums, target.length)):
+    if real is float and left_range() or not is_finite(sum_of(sums, target.length)):
         worker.routes[0] = True
         return False
     add_each(sums, target.length, target.sums)

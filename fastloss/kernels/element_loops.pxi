@@ -17,6 +17,7 @@ cdef struct Operands:
     const void* weights
     void* outputs[2]
     double* state  # Takes any results beyond `Sums`.
+    Py_ssize_t ahead  # How many elements on the loop will be reading soon.
     # Of a row loss.
     void* rows
     Py_ssize_t width
@@ -40,6 +41,12 @@ cdef inline double sum_of_lanes(double* lanes) noexcept nogil:
     for j in range(8):
         lanes[j] = (lanes[j] + lanes[j + 8]) + (lanes[j + 16] + lanes[j + 24])
     return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
+
+
+cdef inline void fetch_block(const real* values) noexcept nogil:
+    cdef size_t line
+    for line in range(LANES * sizeof(real) // 64):
+        fetch_early(<const char*>values + 64 * line)
 
 
 cdef inline void copy_constants(const Operands* operands, real* constants) noexcept nogil:
@@ -78,7 +85,7 @@ cdef inline Sums sweep(
     cdef real[LANES] total, second_total, third_total, weight, omitted, faults, first, second
     cdef double[LANES] wide_total, wide_second, wide_third, wide_weight
     cdef real y = 0, p, w, term, fault
-    cdef Py_ssize_t start = 0, stop, count = operands.count, j
+    cdef Py_ssize_t start = 0, stop, count = operands.count, ahead = operands.ahead, j
     copy_constants(operands, c)
     for j in range(LANES):
         wide_total[j] = wide_second[j] = wide_third[j] = wide_weight[j] = omitted[j] = faults[j] = 0
@@ -87,6 +94,8 @@ cdef inline Sums sweep(
         for j in range(LANES):
             total[j] = second_total[j] = third_total[j] = weight[j] = 0
         while start < stop:
+            fetch_block(truth + start + ahead)
+            fetch_block(prediction + start + ahead)
             for j in range(LANES):
                 y, p, w = truth[start + j], prediction[start + j], weights[start + j] if weighted else <real>1
                 formula(y, p, c, NULL, result)
@@ -144,7 +153,7 @@ cdef inline Sums fold(
     cdef real[LANES] product, excess, addend, omitted, faults
     cdef double total[LANES]
     cdef real y = 0, p, shift
-    cdef Py_ssize_t start = 0, stop, count = operands.count, j
+    cdef Py_ssize_t start = 0, stop, count = operands.count, ahead = operands.ahead, j
     copy_constants(operands, c)
     for j in range(LANES):
         total[j] = omitted[j] = faults[j] = 0
@@ -153,6 +162,8 @@ cdef inline Sums fold(
         for j in range(LANES):
             product[j], excess[j], addend[j] = 1, 0, 0
         while start < stop:
+            fetch_block(truth + start + ahead)
+            fetch_block(prediction + start + ahead)
             for j in range(LANES):
                 y, p = truth[start + j], prediction[start + j]
                 formula(y, p, c, NULL, result)

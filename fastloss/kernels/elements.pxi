@@ -1,5 +1,7 @@
 # The terms of an element loss in the open tile, in normal form: 0 where the weight is 0, and NaN where a value is missing.
 
+cdef Py_ssize_t AHEAD = int(__import__("os").environ.get("AHEAD", 2048))
+
 cdef enum Outcome:
     CLEAN
     SOME_MISSING
@@ -19,6 +21,7 @@ cdef inline Operands operands_of(Worker* worker, const Feature* feature, real pr
     cdef Operands operands
     operands.outputs[0] = operands.outputs[1] = operands.rows = operands.state = NULL
     operands.width = operands.along_row = 0
+    operands.ahead = AHEAD // sizeof(real)
     operands.count, operands.constants = worker.padded, constants_of(&feature.recipe, precision)
     operands.truth = tile_column(worker, feature.truth, precision)
     operands.prediction = tile_column(worker, feature.prediction, precision)
