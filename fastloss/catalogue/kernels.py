@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from fastloss.catalogue import domains
 from fastloss.catalogue.domains import Domain
@@ -25,6 +25,7 @@ class Stages(NamedTuple):
     peaks: Formula | None = None
     spread: Formula | None = None
     labelled: bool = False
+    truth: Literal["rows", "indices", "either"] = "rows"
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,16 +170,18 @@ LOGIT_FOCAL_SQUARED = Kernel(
 )
 
 CROSS_ENTROPY = Kernel(
-    Stages(rows.distributions_finish, rows.cross_entropy_parts),
+    Stages(rows.distributions_finish, rows.cross_entropy_parts, truth="either"),
     domains.DISTRIBUTION,
     domains.DISTRIBUTION_NOT_LOGITS,
-    shortcut=Stages(rows.labelled_finish, rows.labelled_parts, labelled=True),
+    shortcut=Stages(rows.labelled_finish, rows.labelled_parts, labelled=True, truth="indices"),
 )
 SOFTMAX_CROSS_ENTROPY = Kernel(
-    Stages(rows.softmax_finish, rows.softmax_parts, rows.softmax_peaks),
+    Stages(rows.softmax_finish, rows.softmax_parts, rows.softmax_peaks, truth="either"),
     domains.DISTRIBUTION,
-    derivatives=Stages(rows.softmax_finish, rows.softmax_parts, rows.softmax_peaks, rows.softmax_spread),
-    shortcut=Stages(rows.labelled_softmax_finish, rows.labelled_softmax_parts, labelled=True),
+    derivatives=Stages(
+        rows.softmax_finish, rows.softmax_parts, rows.softmax_peaks, rows.softmax_spread, truth="either"
+    ),
+    shortcut=Stages(rows.labelled_softmax_finish, rows.labelled_softmax_parts, labelled=True, truth="indices"),
 )
 DIVERGENCE = Kernel(
     Stages(rows.distributions_finish, rows.divergence_parts), domains.DISTRIBUTION, domains.DISTRIBUTION_NOT_LOGITS
@@ -186,7 +189,7 @@ DIVERGENCE = Kernel(
 SOFTMAX_DIVERGENCE = Kernel(
     Stages(rows.softmax_finish, rows.softmax_divergence_parts, rows.softmax_peaks), domains.DISTRIBUTION
 )
-MULTICLASS_HINGE = Kernel(Stages(rows.margin_finish, peaks=rows.margin_peaks))
+MULTICLASS_HINGE = Kernel(Stages(rows.margin_finish, peaks=rows.margin_peaks, truth="indices"))
 COSINE_DISTANCE = Kernel(
     Stages(rows.cosine_finish, rows.scaled_cosine_parts, rows.magnitude_peaks),
     domains.FINITE,

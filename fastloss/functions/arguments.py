@@ -20,7 +20,7 @@ Result: TypeAlias = Any  # a float for a full reduction, and otherwise an array
 def plan_of(function: Callable[..., Any], *parameters: Any) -> Plan:
     """The plan for a function's own parameters, in the order of its signature. Keywords would slow a small call."""
     try:
-        return _cached(function, *parameters)
+        return cached_plan(function, *parameters)
     except TypeError:
         return bind(function.__name__, **_named(function, parameters))
 
@@ -30,5 +30,5 @@ def _named(function: Callable[..., Any], parameters: tuple[Any, ...]) -> dict[st
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _cached(function: Callable[..., Any], *parameters: Any) -> Plan:
+def cached_plan(function: Callable[..., Any], *parameters: Any) -> Plan:
     return plan(function.__name__, **_named(function, parameters))

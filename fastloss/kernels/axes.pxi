@@ -49,15 +49,21 @@ cdef inline void sum_short_runs(const real* values, Py_ssize_t length, Py_ssize_
     """For runs of up to LANES elements, side by side."""
     cdef real lanes[TILE]
     cdef real strips[2 * TILE]
+    cdef real parts[LANES]
     cdef double totals[LANES]
-    cdef Py_ssize_t block, k, j
+    cdef Py_ssize_t block, first, k, j
     rows_to_lanes(values, lanes, length, runs - runs % LANES, strips)
     for block in range(runs // LANES):
         for j in range(LANES):
             totals[j] = 0
-        for k in range(length):
+        for first in range(0, length, 12):
             for j in range(LANES):
-                totals[j] += lanes[(block * length + k) * LANES + j]
+                parts[j] = 0
+            for k in range(first, min(length, first + 12)):
+                for j in range(LANES):
+                    parts[j] += lanes[(block * length + k) * LANES + j]
+            for j in range(LANES):
+                totals[j] += parts[j]
         for j in range(LANES):
             sums[block * LANES + j] = totals[j]
     for j in range(runs - runs % LANES, runs):
@@ -122,7 +128,8 @@ cdef inline bint add_in_one_loop(
     for tile in range(tiles):
         open_tile(worker, start + tile * step, target.length)
         operands = operands_of(worker, feature, precision)
-        operands.outputs[0], operands.ahead = sums, step
+        operands.outputs[0] = sums
+        look_ahead(&operands, worker.task, feature, worker.start + step)
         worker.routes[0] = not is_sound(loop(&operands))
         if worker.routes[0]:
             return False
@@ -196,6 +203,10 @@ cdef void sum_strip(
         abreast = some or abreast
     cdef Target target = Target(True, 0, 0, sums + shape.results * TILE)
     clear_sums(shape, sums, width)
+    if abreast == 1 and rows <= ROUNDS:
+        target.sums, target.length = sums, width
+        add_in_turn(worker, start, shape.inner, rows, &target)
+        return
     while rows and not worker.declined:
         abreast = min(abreast, rows)
         some, target.length = min(rows // abreast, <Py_ssize_t>ROUNDS), abreast * width

@@ -14,10 +14,11 @@ cdef struct Operands:
     const void* constants
     const void* truth
     const void* prediction
-    const void* weights
+    const void* weights  # A loop that stores takes NULL for ones.
     void* outputs[2]
     double* state  # Takes any results beyond `Sums`.
-    Py_ssize_t ahead  # How many elements on the loop will be reading soon.
+    # Memory to ask for, a block for each block done: a busy loop runs too little ahead of itself to keep it coming.
+    const void* coming[2]
     # Of a row loss.
     void* rows
     Py_ssize_t width
@@ -29,6 +30,11 @@ cdef struct Sums:
     double omitted
 
 ctypedef Sums (*Loop)(const Operands*) noexcept nogil
+
+# TILE ones and then LANES zeros: the weights of an unweighted tile.
+cdef double WIDE_ONES[TILE + LANES]
+cdef float NARROW_ONES[TILE + LANES]
+WIDE_ONES[:] = NARROW_ONES[:] = [1] * TILE + [0] * LANES
 
 
 cdef inline Py_ssize_t run_length(real x) noexcept nogil:
@@ -43,10 +49,11 @@ cdef inline double sum_of_lanes(double* lanes) noexcept nogil:
     return ((lanes[0] + lanes[4]) + (lanes[2] + lanes[6])) + ((lanes[1] + lanes[5]) + (lanes[3] + lanes[7]))
 
 
-cdef inline void fetch_block(const real* values) noexcept nogil:
-    cdef size_t line
-    for line in range(LANES * sizeof(real) // 64):
-        fetch_early(<const char*>values + 64 * line)
+cdef inline void fetch_coming(const Operands* operands, Py_ssize_t start, real precision) noexcept nogil:
+    cdef size_t k, line
+    for k in range(2):
+        for line in range(LANES * sizeof(real) // 64):
+            fetch_early(<const char*><size_t>(<size_t>operands.coming[k] + start * sizeof(real) + 64 * line))
 
 
 cdef inline void copy_constants(const Operands* operands, real* constants) noexcept nogil:
@@ -77,6 +84,7 @@ cdef inline Sums sweep(
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
     cdef const real* weights = <const real*>operands.weights
+    cdef Py_ssize_t weights_step = LANES if weights or mode != STORING else 0
     cdef real* first_output = <real*>operands.outputs[0]
     cdef real* second_output = <real*>operands.outputs[1]
     cdef bint weighted = <int>mode & <int>WEIGHTED, omitting = <int>mode & <int>OMITTING, absent
@@ -85,8 +93,10 @@ cdef inline Sums sweep(
     cdef real[LANES] total, second_total, third_total, weight, omitted, faults, first, second
     cdef double[LANES] wide_total, wide_second, wide_third, wide_weight
     cdef real y = 0, p, w, term, fault
-    cdef Py_ssize_t start = 0, stop, count = operands.count, ahead = operands.ahead, j
+    cdef Py_ssize_t start = 0, stop, count = operands.count, j
     copy_constants(operands, c)
+    if not weights_step:
+        weights = <const real*>NARROW_ONES if real is float else <const real*>WIDE_ONES
     for j in range(LANES):
         wide_total[j] = wide_second[j] = wide_third[j] = wide_weight[j] = omitted[j] = faults[j] = 0
     while start < count:
@@ -94,10 +104,9 @@ cdef inline Sums sweep(
         for j in range(LANES):
             total[j] = second_total[j] = third_total[j] = weight[j] = 0
         while start < stop:
-            fetch_block(truth + start + ahead)
-            fetch_block(prediction + start + ahead)
+            fetch_coming(operands, start, y)
             for j in range(LANES):
-                y, p, w = truth[start + j], prediction[start + j], weights[start + j] if weighted else <real>1
+                y, p, w = truth[start + j], prediction[start + j], weights[j] if weighted else <real>1
                 formula(y, p, c, NULL, result)
                 term = first[j] = w * result[0]
                 if mode == ADDING:
@@ -121,10 +130,11 @@ cdef inline Sums sweep(
             if mode == STORING or mode == ADDING:
                 for j in range(LANES):
                     first_output[start + j] = first[j]
-                if outputs == 2:
+                if outputs == 2 and second_output:
                     for j in range(LANES):
                         second_output[start + j] = second[j]
             start += LANES
+            weights += weights_step
         for j in range(LANES):
             wide_total[j] += total[j]
             wide_second[j] += second_total[j]
@@ -153,7 +163,7 @@ cdef inline Sums fold(
     cdef real[LANES] product, excess, addend, omitted, faults
     cdef double total[LANES]
     cdef real y = 0, p, shift
-    cdef Py_ssize_t start = 0, stop, count = operands.count, ahead = operands.ahead, j
+    cdef Py_ssize_t start = 0, stop, count = operands.count, j
     copy_constants(operands, c)
     for j in range(LANES):
         total[j] = omitted[j] = faults[j] = 0
@@ -162,8 +172,7 @@ cdef inline Sums fold(
         for j in range(LANES):
             product[j], excess[j], addend[j] = 1, 0, 0
         while start < stop:
-            fetch_block(truth + start + ahead)
-            fetch_block(prediction + start + ahead)
+            fetch_coming(operands, start, y)
             for j in range(LANES):
                 y, p = truth[start + j], prediction[start + j]
                 formula(y, p, c, NULL, result)

@@ -1,7 +1,5 @@
 # The terms of an element loss in the open tile, in normal form: 0 where the weight is 0, and NaN where a value is missing.
 
-cdef Py_ssize_t AHEAD = int(__import__("os").environ.get("AHEAD", 2048))
-
 cdef enum Outcome:
     CLEAN
     SOME_MISSING
@@ -17,11 +15,17 @@ cdef inline bint is_settled(Outcome outcome) noexcept nogil:
     return outcome == CLEAN or outcome == SOME_MISSING
 
 
+cdef inline void look_ahead(Operands* operands, const Task* task, const Feature* feature, Py_ssize_t position) noexcept nogil:
+    """Have the loop ask for the feature's arrays from this position on."""
+    operands.coming[0] = address_near(&task.columns[feature.truth].values, position)
+    operands.coming[1] = address_near(&task.columns[feature.prediction].values, position)
+
+
 cdef inline Operands operands_of(Worker* worker, const Feature* feature, real precision) noexcept nogil:
     cdef Operands operands
     operands.outputs[0] = operands.outputs[1] = operands.rows = operands.state = NULL
     operands.width = operands.along_row = 0
-    operands.ahead = AHEAD // sizeof(real)
+    look_ahead(&operands, worker.task, feature, worker.start + min(worker.count, 4096 // <Py_ssize_t>sizeof(real)))
     operands.count, operands.constants = worker.padded, constants_of(&feature.recipe, precision)
     operands.truth = tile_column(worker, feature.truth, precision)
     operands.prediction = tile_column(worker, feature.prediction, precision)
@@ -79,7 +83,10 @@ cdef inline bint all_positive(const real* weights, Py_ssize_t count) noexcept no
 
 
 cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real* second) noexcept nogil:
-    """Try the feature's shortcut and then its formula. If `weigh`, multiply the terms by their weights."""
+    """Try the feature's shortcut and then its formula. If `weigh`, multiply the terms by their weights.
+
+    `second` takes a second output, or is NULL.
+    """
     cdef const Feature* feature = worker.task.features + at
     cdef Operands operands = operands_of(worker, feature, <real>0)
     cdef const real* weights = <const real*>operands.weights
@@ -93,16 +100,17 @@ cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real
         loop = feature.recipe.stages[narrow][rung][<int>TERMS]
         if not loop:
             continue
-        if not weigh:
-            operands.weights = NARROW_ONES if real is float else WIDE_ONES
+        operands.weights = weights if weigh and worker.task.weighted else NULL
         sound = is_sound(loop(&operands))
         if narrow and left_range():
             return UNSETTLED
-        if sound and (weigh or weights == operands.weights or all_positive(weights, operands.count)):
+        if sound and (weigh or not worker.task.weighted or all_positive(weights, operands.count)):
             return CLEAN
+        if worker.count > TILE:
+            return UNSETTLED
         operands.weights, last = weights, rung == FORMULA and not narrow
         outcome = screen(&operands, first, feature.recipe.whole_truth, last)
-        if feature.recipe.outputs == 2:
+        if second:
             outcome = worse(outcome, screen(&operands, second, feature.recipe.whole_truth, last))
         if outcome != UNSETTLED:
             break

@@ -60,11 +60,11 @@ def _check(domain: domains.Domain) -> str:
 def _stages(formula: Formula | Stages, checks: tuple[str, str], outputs: int) -> dict[str, Loop]:
     if not isinstance(formula, Stages):
         return {"terms": Loop("sweep", formula, ("STORING", *checks, str(outputs)))}
-    loops = {"terms": Loop("finish_rows", formula.finish)}
+    loops, form = {"terms": Loop("finish_rows", formula.finish)}, formula.truth.upper()
     if formula.peaks:
-        loops["peaks"] = Loop("reduce_rows", formula.peaks, ("True", *checks))
+        loops["peaks"] = Loop("reduce_rows", formula.peaks, (form, "True", *checks))
     if formula.parts:
-        loops["sums"] = Loop("reduce_rows", formula.parts, ("False", *(_NO_CHECKS if formula.peaks else checks)))
+        loops["sums"] = Loop("reduce_rows", formula.parts, (form, "False", *(_NO_CHECKS if formula.peaks else checks)))
     if formula.spread:
         loops["spread"] = Loop("spread_rows", formula.spread)
     return loops

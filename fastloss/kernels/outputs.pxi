@@ -4,6 +4,7 @@ cdef struct Outputs:
     Stream streams[2]
     int count
     Py_ssize_t stripes
+    bint in_place  # Neither these nor the inputs need a buffer.
 
 
 cdef inline Py_ssize_t count_missing(const real* terms, Py_ssize_t count) noexcept nogil:
@@ -19,9 +20,10 @@ cdef inline Outcome write_elements(Worker* worker, const Outputs* outputs, real 
     cdef real* targets[2]
     cdef Outcome outcome
     cdef int k
-    for k in range(2):
+    targets[1] = NULL
+    for k in range(outputs.count):
         targets[k] = plane(worker, k, precision)
-        if k < outputs.count and worker.count == worker.padded:
+        if worker.count == worker.padded:
             targets[k] = writable(outputs.streams + k, worker.start, worker.count, targets[k])
     outcome = element_terms(worker, 0, True, targets[0], targets[1])
     if outcome == SOME_MISSING:
@@ -49,19 +51,30 @@ cdef void write_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
     cdef Py_ssize_t stop = stripe_start(worker.task.size, outputs.stripes, unit + 1)
     cdef Outcome outcome
     while start < stop and not worker.declined:
-        count = next_tile(stop - start, TILE)
+        count = next_tile(stop - start, SPAN if outputs.in_place and worker.smooth else TILE)
         open_tile(worker, start, count)
-        outcome = write_elements(worker, outputs, <float>0) if worker.narrow else UNSETTLED
+        if worker.task.width:
+            outcome = write_rows(worker, outputs)
+        elif worker.narrow:
+            outcome = write_elements(worker, outputs, <float>0)
+        else:
+            outcome = write_elements(worker, outputs, <double>0)
+        worker.smooth = outcome == CLEAN
         if outcome == UNSETTLED:
+            if count > TILE:
+                continue
             set_precision(worker, False)
-            outcome = write_rows(worker, outputs) if worker.task.width else write_elements(worker, outputs, <double>0)
+            outcome = write_elements(worker, outputs, <double>0)
         worker.declined |= outcome == BAD
         start += count
 
 
 cdef Py_ssize_t write_task(const Task* task, Outputs* outputs) except -1:
     """Return the count missing."""
-    outputs.stripes = stripes_for(task)
+    cdef int k
+    outputs.stripes, outputs.in_place = stripes_for(task), task.in_place and not task.width
+    for k in range(outputs.count):
+        outputs.in_place &= is_one_line(outputs.streams + k, task.narrow)
     return run(task, write_unit, outputs, outputs.stripes, 0)
 
 

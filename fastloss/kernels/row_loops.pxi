@@ -18,6 +18,11 @@ cdef enum:  # `operands.rows` has BAND numbers for each of these. Along a row, i
     SCALE = 9  # What the derivatives are multiplied by.
     ROW_FIELDS = 10
 
+cdef enum TruthForm:  # What a loop may be given.
+    ROWS
+    INDICES
+    EITHER
+
 cdef struct Walk:  # All constant in a stamp.
     bint along_row
     bint one_hot
@@ -93,10 +98,12 @@ cdef inline real peak_of_lanes(real* lanes) noexcept nogil:
 
 cdef inline void reduce_blocks(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const real* truth, const real* prediction, const real* c, const real* rows, Py_ssize_t count,
+    const Operands* operands, Py_ssize_t first, Py_ssize_t count, const real* c, const real* rows,
     real[LANES]* lanes, double[LANES]* wide, Walk walk,
 ) noexcept nogil:
     """Leave the parts in `wide`, or for a single run in `lanes`, and the faults in `lanes`."""
+    cdef const real* prediction = <const real*>operands.prediction + first
+    cdef const real* truth = prediction if walk.one_hot else <const real*>operands.truth + first
     cdef real nothing = <real>-INFINITY if walk.peaks else <real>0
     cdef real wanted[LANES]
     cdef Py_ssize_t start = 0, stop, k, j
@@ -111,6 +118,7 @@ cdef inline void reduce_blocks(
             for j in range(LANES):
                 lanes[k][j] = nothing
         while start + LANES <= stop:
+            fetch_coming(operands, first + start, nothing)
             reduce_block(
                 formula, truth + start, prediction + start, c, rows,
                 <real><int>(start if walk.along_row else <size_t>start // LANES), lanes, <real*>NULL, walk,
@@ -141,13 +149,9 @@ cdef inline void reduce_along(
     cdef real c[MOST_CONSTANTS]
     cdef real lanes[PARTS + 1][LANES]
     cdef double wide[PARTS][LANES]
-    cdef real fault = 0
-    cdef Py_ssize_t k, j
+    cdef Py_ssize_t k
     copy_constants(operands, c)
-    reduce_blocks(
-        formula, <const real*>operands.truth, <const real*>operands.prediction, c, <const real*>operands.rows,
-        operands.count, lanes, wide, walk,
-    )
+    reduce_blocks(formula, operands, 0, operands.count, c, <const real*>operands.rows, lanes, wide, walk)
     for k in range(walk.parts):
         operands.state[k] = peak_of_lanes(wide[k]) if walk.peaks else sum_of_lanes(wide[k])
     operands.state[PARTS] = poison(any_fault(lanes[PARTS], LANES))
@@ -157,8 +161,6 @@ cdef inline void reduce_across(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil, const Operands* operands, Walk walk,
 ) noexcept nogil:
     """The parts go to the output, BAND apart. Faults are added to the rows' flaws."""
-    cdef const real* truth = <const real*>operands.truth
-    cdef const real* prediction = <const real*>operands.prediction
     cdef real* rows = <real*>operands.rows
     cdef real* parts = <real*>operands.outputs[0]
     cdef real c[MOST_CONSTANTS]
@@ -167,9 +169,7 @@ cdef inline void reduce_across(
     cdef Py_ssize_t row = 0, count = operands.count, width = operands.width, k, j
     copy_constants(operands, c)
     while row < count:
-        reduce_blocks(
-            formula, truth + row * width, prediction + row * width, c, rows + row, width * LANES, lanes, wide, walk
-        )
+        reduce_blocks(formula, operands, row * width, LANES * width, c, rows + row, lanes, wide, walk)
         for k in range(walk.parts):
             if not is_one_run(width * LANES, c[0], walk):
                 for j in range(LANES):
@@ -184,14 +184,15 @@ cdef inline void reduce_across(
 
 cdef inline Sums reduce_rows(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, bint peaks, Check truth_check, Check prediction_check, int parts,
+    const Operands* operands, TruthForm form, bint peaks, Check truth_check, Check prediction_check, int parts,
 ) noexcept nogil:
     """The maxima or the sums of the formula's parts."""
-    if operands.along_row and operands.truth:
+    cdef bint has_rows = form == ROWS or form == EITHER and operands.truth
+    if operands.along_row and has_rows:
         reduce_along(formula, operands, Walk(True, False, peaks, truth_check, prediction_check, parts))
     elif operands.along_row:
         reduce_along(formula, operands, Walk(True, True, peaks, truth_check, prediction_check, parts))
-    elif operands.truth:
+    elif has_rows:
         reduce_across(formula, operands, Walk(False, False, peaks, truth_check, prediction_check, parts))
     else:
         reduce_across(formula, operands, Walk(False, True, peaks, truth_check, prediction_check, parts))
@@ -218,8 +219,8 @@ cdef inline Sums finish_rows(
 cdef inline void spread_blocks(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil, const Operands* operands, Walk walk,
 ) noexcept nogil:
-    cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
+    cdef const real* truth = prediction if walk.one_hot else <const real*>operands.truth
     cdef const real* rows = <const real*>operands.rows
     cdef const real* row
     cdef real* first_output = <real*>operands.outputs[0]

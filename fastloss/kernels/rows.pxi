@@ -20,6 +20,7 @@ cdef struct Band:
     const double* labels  # NULL if the truth has rows.
     int32_t* classes  # The labels, with 0 in place of a bad or missing one.
     const void* flat  # Short rows of predictions as they lie in memory.
+    bint in_cache  # A stage has been along this row already.
     Operands operands
 
 
@@ -29,6 +30,13 @@ cdef inline real* row_buffer(const Band* band, RowBuffer which, real precision) 
 
 cdef inline real* field(const Band* band, int which, real precision) noexcept nogil:
     return <real*>band.worker.row_fields + which * BAND
+
+
+cdef inline void look_at_rows(Band* band, Py_ssize_t position) noexcept nogil:
+    """Have the next loop ask for the rows' elements from this position on."""
+    band.operands.coming[0] = band.operands.coming[1] = address_near(&band.prediction.values, position)
+    if not band.labels:
+        band.operands.coming[0] = address_near(&band.truth.values, position)
 
 
 cdef const real* load_short_rows(Band* band, const Column* column, real* lanes) noexcept nogil:
@@ -59,6 +67,7 @@ cdef inline Py_ssize_t run_on_part(
     band.operands.prediction = load(
         band.worker, band.prediction, start, count, row_buffer(band, PREDICTION_ROWS, precision)
     )
+    look_at_rows(band, start + (band.width if band.in_cache else count))
     loop(&band.operands)
     return count
 
@@ -95,11 +104,11 @@ cdef inline void inspection(real y, real p, const real* c, const real* known, re
 
 
 cdef Sums inspect_narrow(const Operands* operands) noexcept nogil:
-    return reduce_rows[float](inspection[float], operands, False, UNCHECKED, UNCHECKED, PARTS)
+    return reduce_rows[float](inspection[float], operands, EITHER, False, UNCHECKED, UNCHECKED, PARTS)
 
 
 cdef Sums inspect_wide(const Operands* operands) noexcept nogil:
-    return reduce_rows[double](inspection[double], operands, False, UNCHECKED, UNCHECKED, PARTS)
+    return reduce_rows[double](inspection[double], operands, EITHER, False, UNCHECKED, UNCHECKED, PARTS)
 
 
 cdef Outcome screen_rows(Band* band, bint last, real* values) noexcept nogil:
@@ -163,8 +172,10 @@ cdef Outcome try_stages(Band* band, int rung, real precision) noexcept nogil:
         pick_true_classes(band, first)
     if band.operands.along_row:
         for row in range(band.rows):
+            band.in_cache = False
             if stages[<int>PEAKS] and band.weights[row] != 0:
                 reduce_long_row(band, stages[<int>PEAKS], True, row, first)
+                band.in_cache = True
             if stages[<int>SUMS] and band.weights[row] != 0:
                 reduce_long_row(band, stages[<int>SUMS], False, row, sums)
     else:
@@ -238,6 +249,7 @@ cdef Outcome try_band(
             band.operands.truth = truth
             load_short_rows(band, band.truth, truth)
         band.operands.prediction, band.flat = prediction, load_short_rows(band, band.prediction, prediction)
+        look_at_rows(band, (band.start + band.rows) * band.width)
 
     cdef Outcome outcome = try_stages(band, SHORTCUT, precision)
     if outcome == UNSETTLED:

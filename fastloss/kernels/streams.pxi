@@ -60,6 +60,11 @@ cdef inline bint holds(const Stream* stream, size_t itemsize) noexcept nogil:
     return stream.kind == c'f' and <size_t>stream.itemsize == itemsize
 
 
+cdef inline bint is_one_line(const Stream* stream, bint narrow) noexcept nogil:
+    """Whether a loop in this precision can take it all as it lies."""
+    return holds(stream, 4 if narrow else 8) and stream.readable and stream.ndim == 1
+
+
 cdef inline char* locate(const Stream* stream, Py_ssize_t position) noexcept nogil:
     cdef char* address = stream.data
     cdef int axis
@@ -67,6 +72,11 @@ cdef inline char* locate(const Stream* stream, Py_ssize_t position) noexcept nog
         address += position % stream.shape[axis] * stream.strides[axis]
         position //= stream.shape[axis]
     return address + position * stream.strides[0]
+
+
+cdef inline const void* address_near(const Stream* stream, Py_ssize_t position) noexcept nogil:
+    """For fetching early, which may go past the end. Any other layout than a line gives memory that is at hand."""
+    return <const void*>(<size_t>stream.data + (position * stream.strides[0] if stream.ndim == 1 else 0))
 
 
 cdef inline char* in_place(const Stream* stream, Py_ssize_t start, Py_ssize_t count) noexcept nogil:

@@ -6,6 +6,7 @@ from fastloss.backends.threads import get_num_threads
 
 cdef enum:
     BUFFER = 8 * ROOM  # Bytes.
+    SPAN = 16 * TILE  # A tile may be this long if it needs no buffer.
     SHORT_ROW = 128  # The widest rows that are computed side by side.
     ROW_BUFFER = 8 * LANES * SHORT_ROW + 320  # Bytes. The odd size keeps the buffers off each other's cache sets.
     MOST_STRIPES = 128
@@ -72,11 +73,6 @@ cdef enum RowBuffer:
     SECOND_OUTPUT_ROWS
     ROW_BUFFERS
 
-# TILE ones and then LANES zeros: the weights of an unweighted tile.
-cdef double WIDE_ONES[ROOM]
-cdef float NARROW_ONES[ROOM]
-WIDE_ONES[:] = NARROW_ONES[:] = [1] * TILE + [0] * LANES
-
 
 cdef void settle(Task* task) noexcept:
     cdef Feature* feature
@@ -94,8 +90,7 @@ cdef void settle(Task* task) noexcept:
         task.work += <double>task.size * max(1, width) * (1 if feature.recipe.cheap else 4)
     for at in range(task.column_count + task.weighted):
         column = task.columns + at
-        task.in_place &= holds(&column.values, 4 if task.narrow else 8) and column.values.readable
-        task.in_place &= column.values.ndim == 1 and not column.has_missing
+        task.in_place &= is_one_line(&column.values, task.narrow) and not column.has_missing
     task.work *= (1 if task.narrow else 2) * (1 if task.in_place else 2)
 
 

@@ -1,9 +1,5 @@
 # The sink for sums over a run of elements. It leaves the terms in registers wherever it can.
 
-cdef enum:
-    SPAN = 16 * TILE  # A tile may be this long if it needs no buffer.
-
-
 cdef inline size_t totals_scratch(const Task* task) noexcept nogil:
     """A tile's sums, the run's sums in two parts each, and the addresses of the planes."""
     return (task.totals + 2) * (3 * sizeof(double) + sizeof(void*))
