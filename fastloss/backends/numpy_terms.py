@@ -17,7 +17,9 @@ from fastloss.inputs.jobs import Feature, Piece
 BLOCK = 1 << 15  # a formula's temporaries stay in cache
 _EXACT = 2**53
 _POWERS = {  # they amplify float32's rounding
-    formula for kernel in (TWEEDIE, LOG_TWEEDIE, FOCAL, LOGIT_FOCAL) for formula in (kernel.formula, kernel.derivatives)
+    formula
+    for kernel in (TWEEDIE, LOG_TWEEDIE, FOCAL, LOGIT_FOCAL)
+    for formula in (kernel.formula, kernel.shortcut, kernel.derivatives, kernel.derivatives_shortcut)
 }
 
 
@@ -50,15 +52,24 @@ def are_inside(kernel: Kernel, y: Array, p: Array, truth: Domain | None = None) 
     truth, prediction = truth or kernel.truth, kernel.prediction
     if kernel.fused and kernel.residual and truth is FINITE:  # arithmetic on y - p shows a fault in its result
         return True
-    return truth.holds(y) and (not math.isnan(p.max()) if prediction is REAL else prediction.holds(p))
+    if not ("y" in kernel.self_checked or truth.holds(y)):
+        return False
+    return "p" in kernel.self_checked or (not math.isnan(p.max()) if prediction is REAL else prediction.holds(p))
 
 
 @functools.lru_cache(maxsize=256)
 def suits_float32(kernel: Kernel) -> bool:
     """A formula declines what overflows float32, and NumPy reports what underflows, except among the constants."""
-    if kernel.formula in _POWERS:
+    if (kernel.shortcut or kernel.formula) in _POWERS:
         return False
     return all(value == 0 or abs(value) > 1e-30 for value in kernel.constants.values())
+
+
+def cheapest(kernel: Kernel, y: Array) -> Formula | Stages:
+    """The shortcut, unless there is none or it is sure to decline."""
+    if kernel.shortcut is None or (kernel.hard_labels and 0 < y.flat[0] < 1):
+        return kernel.formula
+    return kernel.shortcut
 
 
 def terms_of(
@@ -88,7 +99,7 @@ def _terms(
 ) -> tuple[list[Array], Array | None]:
     """`y` and `p` are checked, and `arguments` are what the formula takes for them."""
     kernel, ndim, domains = feature.kernel, len(piece.shape), domains_of(piece, feature)
-    outputs = outputs_of(kernel, kernel.shortcut or kernel.formula, *arguments)
+    outputs = outputs_of(kernel, cheapest(kernel, y), *arguments)
     if all(map(_is_finite, outputs)) and are_inside(kernel, y, p, domains[0]):
         return outputs, None
 
@@ -102,7 +113,7 @@ def _terms(
     def declined() -> bool:
         return not all((np.isfinite(output) | missing | dead).all() for output in outputs)
 
-    if kernel.shortcut and declined():
+    if kernel.shortcut and declined() and not (p.dtype == np.float32 and kernel.formula in _POWERS):
         outputs = outputs_of(kernel, kernel.formula, *arguments)
     if p.dtype == np.float32 and declined():
         raise FloatingPointError

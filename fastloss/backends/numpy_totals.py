@@ -7,7 +7,7 @@ import numpy as np
 
 from fastloss.backends.numpy_folds import Weights, fold_of
 from fastloss.backends.numpy_sums import total
-from fastloss.backends.numpy_terms import BLOCK, are_inside, is_long_integer, outputs_of, suits_float32
+from fastloss.backends.numpy_terms import BLOCK, are_inside, cheapest, is_long_integer, outputs_of, suits_float32
 from fastloss.catalogue.definitions import Plan
 from fastloss.catalogue.kernels import Kernel
 from fastloss.inputs.columns import NUMBERS, Array
@@ -72,5 +72,5 @@ def _block_total(kernel: Kernel, y: Array, p: Array, weights: Weights, dtype: ty
             return value
     if kernel.by_row:
         return math.nan
-    terms = outputs_of(kernel, kernel.shortcut or kernel.formula, y, p)[0]
+    terms = outputs_of(kernel, cheapest(kernel, y), y, p)[0]
     return weights.sum(terms) if are_inside(kernel, y, p) else math.nan

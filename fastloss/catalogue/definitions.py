@@ -93,7 +93,9 @@ def _binary_cross_entropy(from_logits: bool, eps: float, pos_weight: float = 1, 
         eps=eps, cap=_cap(eps), pos_weight=pos_weight, keep=1 - label_smoothing, spread=label_smoothing / 2
     )
     if label_smoothing:
-        return replace(kernel, shortcut=None, fold=None)
+        return replace(kernel, shortcut=None, derivatives_shortcut=None, fold=None)
+    if from_logits and pos_weight != 1:
+        kernel = replace(kernel, derivatives_shortcut=None)
     return kernel if pos_weight == 1 and eps < 0.25 else replace(kernel, fold=None)
 
 
@@ -103,7 +105,11 @@ def _focal(gamma: float, alpha: float | None, from_logits: bool, eps: float) -> 
     else:
         kernel = kernels.FOCAL_SQUARED if gamma == 2 else kernels.FOCAL
     alpha, beta = (1, 1) if alpha is None else (alpha, 1 - alpha)
-    return kernel.given(gamma=gamma, alpha=alpha, beta=beta, eps=eps, cap=_cap(eps))
+    kernel = kernel.given(gamma=gamma, alpha=alpha, beta=beta, eps=eps, cap=_cap(eps))
+    if gamma > 4:  # the shortcuts multiply the rounding of a probability by gamma
+        return replace(kernel, shortcut=None, derivatives_shortcut=None)
+    head = round(gamma * 1024) / 1024
+    return kernel.given(**kernel.constants, head=head, tail=gamma - head)
 
 
 def _cross_entropy(from_logits: bool, eps: float, label_smoothing: float) -> Kernel:

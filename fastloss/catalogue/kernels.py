@@ -32,9 +32,11 @@ class Stages(NamedTuple):
 class Kernel:
     """How to compute one term for each element or row.
 
-    `fused` marks plain arithmetic, which passes NaN on. A `fold` gives a factor, the factor less 1 and an addend, such
-    that the term is abs(log factor) + addend: many terms then share one logarithm. With `hard_labels`, the compiled
-    shortcut and fold are tried on labels of 0 and 1 alone. A `residual` formula depends on y - p alone.
+    `fused` marks plain arithmetic, which passes NaN on. A `fold` gives a factor, the factor less 1, an addend and a
+    constant scale, such that the term is scale·log factor + addend: many terms then share one logarithm. With
+    `hard_labels`, the compiled shortcut and fold are tried on labels of 0 and 1 alone. A `residual` formula depends on
+    y - p alone. The fold and the shortcut, or else the formula, give NaN or inf for any missing or refused value of the
+    arguments named in `self_checked`, which spares their loops the check.
     """
 
     formula: Formula | Stages
@@ -47,6 +49,7 @@ class Kernel:
     fold: Formula | None = None
     hard_labels: bool = False
     residual: bool = False
+    self_checked: Literal["", "p", "yp"] = ""
     outputs: int = 1
     totals: int = 1
     constants: Mapping[str, float] = field(default_factory=dict)
@@ -70,6 +73,7 @@ class Kernel:
             derivatives=None,
             fused=False,
             fold=None,
+            self_checked="",
             outputs=2,
         )
 
@@ -83,8 +87,15 @@ ABSOLUTE_ERROR = _of_residual(regression.absolute_error, regression.absolute_err
 HUBER = _of_residual(regression.huber, regression.huber_derivatives, fused=True)
 PINBALL = _of_residual(regression.pinball, regression.pinball_derivatives, fused=True)
 ONE_SIDED_PINBALL = _of_residual(regression.one_sided_pinball, regression.pinball_derivatives)
-PSEUDO_HUBER = _of_residual(regression.pseudo_huber, regression.pseudo_huber_derivatives, fused=True)
-LOG_COSH = _of_residual(regression.log_cosh, regression.log_cosh_derivatives)
+PSEUDO_HUBER = replace(
+    _of_residual(regression.pseudo_huber, regression.pseudo_huber_derivatives, fused=True),
+    shortcut=regression.pseudo_huber_shortcut,
+)
+LOG_COSH = replace(
+    _of_residual(regression.log_cosh, regression.log_cosh_derivatives),
+    fold=regression.log_cosh_factor,
+    self_checked="yp",
+)
 RESIDUAL = _of_residual(regression.residual, None, fused=True)
 TRUTH = Kernel(regression.truth, fused=True)
 ABSOLUTE_TRUTH = Kernel(regression.absolute_truth, fused=True)
@@ -96,26 +107,53 @@ SQUARED_LOG_ERROR = Kernel(
     domains.ABOVE_MINUS_ONE,
     domains.ABOVE_MINUS_ONE_OR_INF,
     regression.squared_log_error_derivatives,
+    regression.squared_log_error_shortcut,
+    regression.squared_log_error_derivatives_shortcut,
 )
-PERCENTAGE_ERROR = Kernel(regression.percentage_error, derivatives=regression.percentage_error_derivatives, fused=True)
+PERCENTAGE_ERROR = Kernel(
+    regression.percentage_error, derivatives=regression.percentage_error_derivatives, fused=True, self_checked="yp"
+)
 SYMMETRIC_PERCENTAGE_ERROR = Kernel(
-    regression.symmetric_percentage_error, derivatives=regression.symmetric_percentage_error_derivatives, fused=True
+    regression.symmetric_percentage_error,
+    derivatives=regression.symmetric_percentage_error_derivatives,
+    shortcut=regression.symmetric_percentage_error_shortcut,
+    fused=True,
+    self_checked="yp",
 )
 
 LOG_NORMAL = Kernel(deviances.log_normal, derivatives=deviances.log_normal_derivatives)
-POISSON = Kernel(deviances.poisson, domains.NON_NEGATIVE, domains.NON_NEGATIVE_MEAN, deviances.poisson_derivatives)
+POISSON = Kernel(
+    deviances.poisson,
+    domains.NON_NEGATIVE,
+    domains.NON_NEGATIVE_MEAN,
+    deviances.poisson_derivatives,
+    deviances.poisson_shortcut,
+    self_checked="yp",
+)
 LOG_POISSON = Kernel(
     deviances.log_poisson,
     domains.NON_NEGATIVE,
     derivatives=deviances.log_poisson_derivatives,
     shortcut=deviances.log_poisson_shortcut,
+    self_checked="yp",
 )
-GAMMA = Kernel(deviances.gamma, domains.POSITIVE, domains.POSITIVE_MEAN, deviances.gamma_derivatives)
+GAMMA = Kernel(
+    deviances.gamma,
+    domains.POSITIVE,
+    domains.POSITIVE_MEAN,
+    deviances.gamma_derivatives,
+    deviances.gamma_shortcut,
+    deviances.gamma_derivatives_shortcut,
+    fold=deviances.gamma_factor,
+    self_checked="yp",
+)
 LOG_GAMMA = Kernel(
     deviances.log_gamma,
     domains.POSITIVE,
     derivatives=deviances.log_gamma_derivatives,
     shortcut=deviances.log_gamma_shortcut,
+    fold=deviances.log_gamma_factor,
+    self_checked="yp",
 )
 TWEEDIE = Kernel(
     deviances.tweedie,
@@ -136,13 +174,15 @@ LOG_TWEEDIE = Kernel(
 TWEEDIE_HALFWAY = replace(
     TWEEDIE,
     formula=deviances.tweedie_halfway,
-    shortcut=None,
+    shortcut=deviances.tweedie_halfway_shortcut,
     derivatives_shortcut=deviances.tweedie_halfway_derivatives_shortcut,
+    self_checked="yp",
 )
 LOG_TWEEDIE_HALFWAY = replace(
     LOG_TWEEDIE,
     shortcut=deviances.log_tweedie_halfway_shortcut,
     derivatives_shortcut=deviances.log_tweedie_halfway_derivatives_shortcut,
+    self_checked="yp",
 )
 
 HINGE = Kernel(binary.hinge, domains.SIGNED_LABEL, derivatives=binary.hinge_derivatives, fused=True)
@@ -156,17 +196,45 @@ LOG_LOSS = Kernel(
     domains.PROBABILITY_NOT_LOGIT,
     binary.log_loss_derivatives,
     binary.log_loss_shortcut,
+    binary.log_loss_derivatives_shortcut,
     fold=binary.log_loss_factor,
     hard_labels=True,
 )
 LOGISTIC = Kernel(
-    binary.logistic, domains.SOFT_LABEL, derivatives=binary.logistic_derivatives, fold=binary.logistic_factor
+    binary.logistic,
+    domains.SOFT_LABEL,
+    derivatives=binary.logistic_derivatives,
+    derivatives_shortcut=binary.logistic_derivatives_shortcut,
+    fold=binary.logistic_factor,
+    self_checked="p",
 )
-FOCAL = Kernel(binary.focal, domains.BINARY_LABEL, domains.PROBABILITY_NOT_LOGIT, binary.focal_derivatives)
-FOCAL_SQUARED = replace(FOCAL, formula=binary.focal_squared)
-LOGIT_FOCAL = Kernel(binary.logit_focal, domains.BINARY_LABEL, derivatives=binary.logit_focal_derivatives)
+FOCAL = Kernel(
+    binary.focal,
+    domains.BINARY_LABEL,
+    domains.PROBABILITY_NOT_LOGIT,
+    binary.focal_derivatives,
+    binary.focal_shortcut,
+    binary.focal_derivatives_shortcut,
+)
+FOCAL_SQUARED = replace(
+    FOCAL,
+    formula=binary.focal_squared,
+    shortcut=binary.focal_squared_shortcut,
+    derivatives_shortcut=binary.focal_squared_derivatives_shortcut,
+)
+LOGIT_FOCAL = Kernel(
+    binary.logit_focal,
+    domains.BINARY_LABEL,
+    derivatives=binary.logit_focal_derivatives,
+    shortcut=binary.logit_focal_shortcut,
+    derivatives_shortcut=binary.logit_focal_derivatives_shortcut,
+)
 LOGIT_FOCAL_SQUARED = Kernel(
-    binary.logit_focal_squared, domains.BINARY_LABEL, derivatives=binary.logit_focal_squared_derivatives
+    binary.logit_focal_squared,
+    domains.BINARY_LABEL,
+    derivatives=binary.logit_focal_squared_derivatives,
+    shortcut=binary.logit_focal_squared_shortcut,
+    self_checked="p",
 )
 
 CROSS_ENTROPY = Kernel(

@@ -1,6 +1,7 @@
 """Losses for two classes. `p` is a probability or a score, and `z` a logit.
 
 `cap` is -log(eps). Smoothing turns a label y into y * keep + spread. `alpha` and `beta` weigh the labels 1 and 0.
+`head` and `tail` add up to `gamma`, as `quick_power` takes it.
 """
 
 from fastloss.formulas.primitives import (
@@ -9,16 +10,23 @@ from fastloss.formulas.primitives import (
     Parts,
     Real,
     absolute,
-    exp,
+    bare_log_distance,
+    copysign,
+    decay,
     exp_product,
     log,
     log1p,
+    log1p_of_fraction,
     log_shifted,
     maximum,
     minimum,
+    mul_add,
+    quick_exp_multiple,
+    quick_power,
     times,
     where,
 )
+from fastloss.formulas.regression import squared_error
 
 
 def signed(y: Real, p: Real) -> Real:
@@ -46,7 +54,7 @@ def squared_hinge_derivatives(y: Real, p: Real) -> Pair:
 
 def label_weights(y: Real, pos_weight: Real, keep: Real, spread: Real) -> Pair:
     """What the two terms of the log loss are multiplied by."""
-    return pos_weight * (y * keep + spread), (1 - y) * keep + spread
+    return mul_add(y, pos_weight * keep, pos_weight * spread), mul_add(1 - y, keep, spread)
 
 
 def surprise(y: Real, p: Real, cap: Real) -> Real:
@@ -54,12 +62,18 @@ def surprise(y: Real, p: Real, cap: Real) -> Real:
     return minimum(0 - log_shifted(1 - y, signed(y, p)), cap)
 
 
+def quick_surprise(y: Real, p: Real, cap: Real) -> Real:
+    """`surprise`. It declines a probability below about 1e-35, unless that meets the cap."""
+    value = bare_log_distance(absolute((1 - y) - p), 1, -absolute(y - p))
+    return where(value < minimum(cap, 80), value, where(cap < 80, cap, NAN))
+
+
 def log_loss_shortcut(y: Real, p: Real, cap: Real, pos_weight: Real) -> Real:
-    return where(y == 1, pos_weight, where(y == 0, 1, NAN)) * surprise(y, p, cap)
+    return where(y == 1, pos_weight, where(y == 0, 1, NAN)) * quick_surprise(y, p, cap)
 
 
 def log_loss_factor(y: Real, p: Real, eps: Real) -> Parts:
-    return maximum(absolute((1 - y) - p), eps), -absolute(y - p), 0, 0
+    return maximum(absolute((1 - y) - p), eps), -absolute(y - p), 0, -1
 
 
 def log_loss(y: Real, p: Real, cap: Real, pos_weight: Real, keep: Real, spread: Real) -> Real:
@@ -74,6 +88,13 @@ def log_slope(weight: Real, q: Real, eps: Real) -> Pair:
     return slope, times(slope, inverse)
 
 
+def log_loss_derivatives_shortcut(y: Real, p: Real, eps: Real, pos_weight: Real) -> Pair:
+    hit = absolute((1 - y) - p)
+    inverse = where(hit >= eps, 1 / hit, 0)
+    slope = where(y == 1, -pos_weight, where(y == 0, 1, NAN)) * inverse
+    return slope, absolute(slope) * inverse
+
+
 def log_loss_derivatives(y: Real, p: Real, eps: Real, pos_weight: Real, keep: Real, spread: Real) -> Pair:
     positive, negative = label_weights(y, pos_weight, keep, spread)
     down, down_curvature = log_slope(positive, p, eps)
@@ -83,30 +104,43 @@ def log_loss_derivatives(y: Real, p: Real, eps: Real, pos_weight: Real, keep: Re
 
 def sigmoids(z: Real) -> Pair:
     """sigmoid(z) and sigmoid(-z), each with all its digits."""
-    decay = exp(-absolute(z))
-    larger = 1 / (1 + decay)
-    smaller = decay * larger
+    odds = decay(z)
+    larger = 1 / (1 + odds)
+    smaller = odds * larger
     return where(z < 0, smaller, larger), where(z < 0, larger, smaller)
 
 
 def softplus(z: Real) -> Real:
-    return log1p(exp(-absolute(z))) + maximum(z, 0)
+    return log1p_of_fraction(decay(z)) + maximum(z, 0)
 
 
 def logistic(y: Real, z: Real, pos_weight: Real, keep: Real, spread: Real) -> Real:
     positive, negative = label_weights(y, pos_weight, keep, spread)
-    return (positive + negative) * log1p(exp(-absolute(z))) + times(where(z < 0, positive, negative), absolute(z))
+    line = times(where(z < 0, positive, negative), absolute(z))
+    return mul_add(positive + negative, log1p_of_fraction(decay(z)), line)
 
 
 def logistic_factor(y: Real, z: Real) -> Parts:
-    decay = exp(-absolute(z))
-    return 1 + decay, decay, where(z < 0, y, 1 - y) * absolute(z), 0
+    odds = decay(z)
+    return 1 + odds, odds, (where(z < 0, 0, 1) - y) * z, 1
+
+
+def logistic_derivatives_shortcut(y: Real, z: Real) -> Pair:
+    """Without `pos_weight` or smoothing."""
+    odds = decay(z)
+    larger = 1 / (1 + odds)
+    smaller = odds * larger
+    return where(z < 0, smaller - y, (1 - y) - smaller), smaller * larger
 
 
 def logistic_derivatives(y: Real, z: Real, pos_weight: Real, keep: Real, spread: Real) -> Pair:
     positive, negative = label_weights(y, pos_weight, keep, spread)
     p, complement = sigmoids(z)
     return negative * p - positive * complement, (positive + negative) * p * complement
+
+
+def class_weight(y: Real, alpha: Real, beta: Real) -> Real:
+    return where(y > 0, alpha, beta)
 
 
 def raised(log_x: Real, exponent: Real) -> Real:
@@ -116,15 +150,45 @@ def raised(log_x: Real, exponent: Real) -> Real:
 
 def focal_squared(y: Real, p: Real, cap: Real, alpha: Real, beta: Real) -> Real:
     miss = absolute(y - p)
-    return times(where(y > 0, alpha, beta), miss * miss * surprise(y, p, cap))
+    return times(class_weight(y, alpha, beta), miss * miss * surprise(y, p, cap))
 
 
 def focal(y: Real, p: Real, cap: Real, alpha: Real, beta: Real, gamma: Real) -> Real:
-    return times(where(y > 0, alpha, beta), raised(-surprise(1 - y, p, 1e300), gamma) * surprise(y, p, cap))
+    return times(class_weight(y, alpha, beta), raised(-surprise(1 - y, p, 1e300), gamma) * surprise(y, p, cap))
+
+
+def focal_squared_shortcut(y: Real, p: Real, cap: Real, alpha: Real, beta: Real) -> Real:
+    return class_weight(y, alpha, beta) * squared_error(y, p) * quick_surprise(y, p, cap)
+
+
+def focal_shortcut(y: Real, p: Real, cap: Real, alpha: Real, beta: Real, head: Real, tail: Real) -> Real:
+    focus = quick_power(where(y == p, 1, absolute(y - p)), head, tail)
+    return class_weight(y, alpha, beta) * focus * quick_surprise(y, p, cap)
+
+
+def focal_squared_derivatives_shortcut(y: Real, p: Real, cap: Real, eps: Real, alpha: Real, beta: Real) -> Pair:
+    weight = class_weight(y, alpha, beta)
+    hit = absolute((1 - y) - p)
+    odds = where(hit >= eps, absolute(y - p) / hit, 0)
+    pull = mul_add(2, quick_surprise(y, p, cap), odds)
+    return weight * (p - y) * pull, weight * mul_add(odds, odds + 3, pull)
+
+
+def focal_derivatives_shortcut(
+    y: Real, p: Real, cap: Real, eps: Real, alpha: Real, beta: Real, gamma: Real, head: Real, tail: Real
+) -> Pair:
+    hit = absolute((1 - y) - p)
+    miss = absolute(y - p)
+    inverse = where(hit >= eps, 1 / hit, 0)
+    rate = gamma / miss
+    pull = rate * quick_surprise(y, p, cap)
+    focus = class_weight(y, alpha, beta) * quick_power(miss, head, tail)
+    bend = mul_add(inverse, mul_add(2, rate, inverse), (gamma - 1) * pull / miss)
+    return copysign(focus * (pull + inverse), p - y), focus * bend
 
 
 def focal_derivatives(y: Real, p: Real, cap: Real, eps: Real, alpha: Real, beta: Real, gamma: Real) -> Pair:
-    weight = where(y > 0, alpha, beta)
+    weight = class_weight(y, alpha, beta)
     miss = absolute(y - p)
     log_miss = log_shifted(y, signed(y, -p))
     inverse, inverse_squared = log_slope(1, where(y > 0, p, 1 - p), eps)
@@ -137,12 +201,28 @@ def focal_derivatives(y: Real, p: Real, cap: Real, eps: Real, alpha: Real, beta:
 def logit_focal_squared(y: Real, z: Real, alpha: Real, beta: Real) -> Real:
     against = signed(y, -z)
     miss, _ = sigmoids(against)
-    return times(where(y > 0, alpha, beta), miss * miss * softplus(against))
+    return times(class_weight(y, alpha, beta), miss * miss * softplus(against))
 
 
 def logit_focal(y: Real, z: Real, alpha: Real, beta: Real, gamma: Real) -> Real:
     against = signed(y, -z)
-    return times(where(y > 0, alpha, beta), raised(-softplus(-against), gamma) * softplus(against))
+    return times(class_weight(y, alpha, beta), raised(-softplus(-against), gamma) * softplus(against))
+
+
+def logit_focal_squared_shortcut(y: Real, z: Real, alpha: Real, beta: Real) -> Real:
+    against = mul_add(y, -2, 1) * z
+    odds = decay(z)
+    miss = where(against < 0, odds, 1) / (1 + odds)
+    return miss * miss * class_weight(y, alpha, beta) * (log1p_of_fraction(odds) + maximum(against, 0))
+
+
+def quick_focus(against: Real, head: Real, tail: Real) -> Real:
+    return quick_exp_multiple(minimum(against, 0), -log1p_of_fraction(decay(against)), head, tail)
+
+
+def logit_focal_shortcut(y: Real, z: Real, alpha: Real, beta: Real, head: Real, tail: Real) -> Real:
+    against = signed(y, -z)
+    return class_weight(y, alpha, beta) * quick_focus(against, head, tail) * softplus(against)
 
 
 def focused_derivatives(y: Real, against: Real, focus: Real, gamma: Real) -> Pair:
@@ -154,9 +234,16 @@ def focused_derivatives(y: Real, against: Real, focus: Real, gamma: Real) -> Pai
 def logit_focal_squared_derivatives(y: Real, z: Real, alpha: Real, beta: Real) -> Pair:
     against = signed(y, -z)
     miss, _ = sigmoids(against)
-    return focused_derivatives(y, against, where(y > 0, alpha, beta) * miss * miss, 2)
+    return focused_derivatives(y, against, class_weight(y, alpha, beta) * miss * miss, 2)
+
+
+def logit_focal_derivatives_shortcut(
+    y: Real, z: Real, alpha: Real, beta: Real, gamma: Real, head: Real, tail: Real
+) -> Pair:
+    against = signed(y, -z)
+    return focused_derivatives(y, against, class_weight(y, alpha, beta) * quick_focus(against, head, tail), gamma)
 
 
 def logit_focal_derivatives(y: Real, z: Real, alpha: Real, beta: Real, gamma: Real) -> Pair:
     against = signed(y, -z)
-    return focused_derivatives(y, against, where(y > 0, alpha, beta) * raised(-softplus(-against), gamma), gamma)
+    return focused_derivatives(y, against, class_weight(y, alpha, beta) * raised(-softplus(-against), gamma), gamma)

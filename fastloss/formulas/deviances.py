@@ -1,25 +1,34 @@
 """Unit deviances. `p` is the mean, and `z` its logarithm.
 
 For Tweedie's, a = 2 - power and b = 1 - power, and half the deviance is max(y, 0)^a/(ab) - y p^b/b + p^a/a.
+Where a shortcut takes the `absolute` of a difference, only rounding could make that negative.
 """
 
 from fastloss.formulas.primitives import (
     INF,
     NAN,
     Pair,
+    Parts,
     Real,
     absolute,
+    bare_expm1,
+    bare_log,
+    bare_sqrt,
+    bare_times_log_ratio,
     copysign,
     exp,
     exp_product,
     expm1,
+    if_float32,
     in_float64,
     log,
     log_ratio,
     maximum,
+    minimum,
+    mul_add,
+    quick_exp,
     sqrt,
     times,
-    unless_amplified,
     where,
 )
 from fastloss.formulas.regression import squared_error
@@ -47,13 +56,18 @@ def poisson(y: Real, p: Real) -> Real:
     return where(p == INF, INF, 2 * maximum(times(y, log_ratio(y, p)) - (y - p), 0))
 
 
+def poisson_shortcut(y: Real, p: Real) -> Real:
+    half = bare_times_log_ratio(y, p) - (y - p)
+    return where((y >= 0) & (p > if_float32(1e-30, 1e-280)), 2 * absolute(half), NAN)
+
+
 def poisson_derivatives(y: Real, p: Real) -> Pair:
     slope = where((y == 0) | (p == INF), 1, (p - y) / absolute(p))
     return 2 * slope, where(y == 0, 0, 2 * (y / p / p))
 
 
 def log_poisson_shortcut(y: Real, z: Real) -> Real:
-    return in_range(z, poisson(y, exp(z)))
+    return poisson_shortcut(y, quick_exp(z))
 
 
 def log_poisson(y: Real, z: Real) -> Real:
@@ -70,6 +84,29 @@ def gamma(y: Real, p: Real) -> Real:
     return where(p == INF, INF, 2 * maximum((y - p) / p - log_ratio(y, p), 0))
 
 
+def gamma_of_ratio(ratio: Real) -> Real:
+    return where(ratio > if_float32(1e-37, 1e-300), 2 * absolute((ratio - 1) - bare_log(ratio)), NAN)
+
+
+def factor_of_ratio(ratio: Real) -> Parts:
+    """The floor keeps a run's product from passing through the subnormal numbers."""
+    excess = where(ratio > 1e-9, ratio - 1, NAN)
+    return ratio, excess, 2 * excess, -2
+
+
+def gamma_shortcut(y: Real, p: Real) -> Real:
+    return gamma_of_ratio(maximum(y, 0) / p)
+
+
+def gamma_factor(y: Real, p: Real) -> Parts:
+    return factor_of_ratio(maximum(y, 0) / p)
+
+
+def gamma_derivatives_shortcut(y: Real, p: Real) -> Pair:
+    inverse = 1 / p
+    return (p - y) * inverse * (2 * inverse), (y - (p - y)) * inverse * (2 * inverse) * inverse
+
+
 def gamma_derivatives(y: Real, p: Real) -> Pair:
     slope = 2 * ((p - y) / p) / p
     curvature = 2 * ((y + (y - p)) / p) / p / p
@@ -77,7 +114,11 @@ def gamma_derivatives(y: Real, p: Real) -> Pair:
 
 
 def log_gamma_shortcut(y: Real, z: Real) -> Real:
-    return in_range(z, gamma(y, exp(z)))
+    return gamma_of_ratio(y * quick_exp(-z))
+
+
+def log_gamma_factor(y: Real, z: Real) -> Parts:
+    return factor_of_ratio(y * quick_exp(-z))
 
 
 def log_gamma(y: Real, z: Real) -> Real:
@@ -92,14 +133,18 @@ def log_gamma_derivatives(y: Real, z: Real) -> Pair:
 
 
 def tweedie_in_range(y: Real, p: Real, z: Real, a: Real, b: Real) -> Real:
-    # Whichever of a and b is nearer 0 goes inside expm1, so nothing cancels next to power 1 or 2.
+    # Whichever of a and b is nearer 0 goes into the exponents, so nothing cancels next to power 1 or 2.
     near_two = absolute(a) < absolute(b)
     inner = where(near_two, a, b)
-    outer = where(near_two, b, a)
-    exponent = inner * log_ratio(y, p)
-    growth = where(near_two, p, y) * unless_amplified(exponent, expm1(exponent)) * (1 / inner)
-    bracket = where(y > 0, (growth - (y - p)) * (1 / outer), p * (1 / a) - y * (1 / b))
-    return in_range(maximum(absolute(b * z), absolute(z)), 2 * exp_product(b, z) * maximum(bracket, 0))
+    ratio = y / p
+    positive = where(y > 0, ratio, 1)
+    exponent = inner * bare_log(positive)
+    growth = where(near_two, 1, ratio) * bare_expm1(exponent)
+    bracket = mul_add(growth, 1 / inner, 1 - ratio) * (2 / where(near_two, b, a))
+    bracket = absolute(where(y > 0, bracket, mul_add(ratio, -2 / b, 2 / a))) * where(near_two, 1, p)
+    gain = maximum(absolute(exponent), absolute(inner * z))
+    ordinary = (gain < if_float32(5, 600)) & (minimum(positive, p) > if_float32(1e-37, 1e-290)) & (p < INF)
+    return where(ordinary, bracket * exp_product(inner, z), NAN)
 
 
 def gradual_exp(x: Real) -> Real:
@@ -126,7 +171,7 @@ def tweedie_extreme(y: Real, z: Real, t: Real, a: Real, b: Real) -> Real:
 
 
 def tweedie_shortcut(y: Real, p: Real, a: Real, b: Real) -> Real:
-    return tweedie_in_range(y, p, log(p), a, b)
+    return tweedie_in_range(y, p, bare_log(p), a, b)
 
 
 def tweedie(y: Real, p: Real, a: Real, b: Real) -> Real:
@@ -134,7 +179,7 @@ def tweedie(y: Real, p: Real, a: Real, b: Real) -> Real:
 
 
 def log_tweedie_shortcut(y: Real, z: Real, a: Real, b: Real) -> Real:
-    return tweedie_in_range(y, exp(z), z, a, b)
+    return tweedie_in_range(y, quick_exp(z), z, a, b)
 
 
 def log_tweedie(y: Real, z: Real, a: Real, b: Real) -> Real:
@@ -148,6 +193,12 @@ def tweedie_halfway(y: Real, p: Real) -> Real:
     return where(y == p, 0, where(p == INF, INF, 4 * gap * (gap / root)))
 
 
+def tweedie_halfway_shortcut(y: Real, p: Real) -> Real:
+    middle = sqrt(y * p)
+    gap = (y - p) / (middle + p)
+    return where((y >= 0) & (p > if_float32(1e-37, 1e-100)) & (middle < INF), 4 * gap * gap * bare_sqrt(p), NAN)
+
+
 def tweedie_halfway_derivatives_shortcut(y: Real, p: Real) -> Pair:
     inverse = 1 / p
     scale = where((p > 1e-100) & (p < 1e100), sqrt(inverse) * inverse, NAN)
@@ -155,15 +206,15 @@ def tweedie_halfway_derivatives_shortcut(y: Real, p: Real) -> Pair:
 
 
 def log_tweedie_halfway_shortcut(y: Real, z: Real) -> Real:
-    root = exp(0.5 * z)
+    root = quick_exp(0.5 * z)
     gap = sqrt(y) - root
-    return in_range(z, 4 * gap * (gap / root))
+    return 4 * gap * (gap / root)
 
 
 def log_tweedie_halfway_derivatives_shortcut(y: Real, z: Real) -> Pair:
-    root = exp(0.5 * z)
+    root = quick_exp(0.5 * z)
     ratio = y / root
-    return in_range(z, 2 * (root - ratio)), root + ratio
+    return 2 * (root - ratio), root + ratio
 
 
 def power_difference(first: Real, second: Real, exponent: Real, z: Real) -> Real:

@@ -2,15 +2,22 @@
 
 from fastloss.formulas.primitives import (
     INF,
+    NAN,
     Pair,
+    Parts,
     Real,
     absolute,
+    bare_expm1,
+    bare_log1p,
+    bare_log_distance,
     copysign,
     exp,
-    expm1,
+    if_float32,
     log1p,
     maximum,
     minimum,
+    mul_add,
+    rough_ratio,
     sqrt,
     times,
     where,
@@ -59,24 +66,38 @@ def pseudo_huber(y: Real, p: Real, delta: Real) -> Real:
     return capped * (capped / (sqrt(1 + scaled * scaled) + 1)) + delta * (error - capped)
 
 
+def pseudo_huber_shortcut(y: Real, p: Real, delta: Real) -> Real:
+    """A step of Newton's method restores what the subtraction cancels. So small a step needs no true division."""
+    square = squared_error(y, p)
+    root = sqrt(square + where(delta > 1e-15, delta * delta, NAN))
+    rise = root - delta
+    return mul_add(mul_add(rise, -delta - root, square), rough_ratio(0.5 * delta, root), delta * rise)
+
+
 def pseudo_huber_derivatives(y: Real, p: Real, delta: Real) -> Pair:
     scaled = clip((p - y) * (1 / delta), 1e150)
     cosine = 1 / sqrt(1 + scaled * scaled)
     return delta * (scaled * cosine), cosine * cosine * cosine
 
 
-def log_cosh(y: Real, p: Real) -> Real:
+def log_cosh_factor(y: Real, p: Real) -> Parts:
     error = absolute(y - p)
-    capped = minimum(error, 20)  # a straight line from here on
-    growth = expm1(capped)
-    return log1p(growth * growth / (2 + 2 * growth)) + (error - capped)
+    capped = minimum(error, if_float32(9, 20))  # a straight line from here on
+    growth = bare_expm1(capped)
+    excess = growth * growth / mul_add(growth, 2, 2)
+    return 1 + excess, excess, error - capped, 1
+
+
+def log_cosh(y: Real, p: Real) -> Real:
+    _, excess, line, _ = log_cosh_factor(y, p)
+    return bare_log1p(excess) + line
 
 
 def log_cosh_derivatives(y: Real, p: Real) -> Pair:
-    exponent = -2 * absolute(p - y)
-    decay = exp(exponent)
-    scale = 1 / (1 + decay)
-    return copysign(expm1(exponent) * scale, p - y), 4 * decay * scale * scale
+    exponent = maximum(-2 * absolute(p - y), -709)
+    small = exp(exponent)
+    scale = 1 / (1 + small)
+    return copysign(bare_expm1(exponent) * scale, p - y), 4 * small * scale * scale
 
 
 def pinball(y: Real, p: Real, quantile: Real, complement: Real) -> Real:
@@ -106,6 +127,17 @@ def squared_log_error(y: Real, p: Real) -> Real:
     return distance * distance
 
 
+def squared_log_error_shortcut(y: Real, p: Real) -> Real:
+    distance = bare_log_distance(1 + y, 1 + p, y - p)
+    return distance * distance
+
+
+def squared_log_error_derivatives_shortcut(y: Real, p: Real) -> Pair:
+    excess = copysign(bare_log_distance(1 + y, 1 + p, y - p), p - y)
+    slope = 1 / (1 + p)
+    return 2 * slope * excess, 2 * slope * (slope * (1 - excess))
+
+
 def squared_log_error_derivatives(y: Real, p: Real) -> Pair:
     excess = copysign(log_distance(y, p), p - y)
     slope = 1 / (1 + p)
@@ -113,7 +145,7 @@ def squared_log_error_derivatives(y: Real, p: Real) -> Pair:
 
 
 def percentage_error(y: Real, p: Real, eps: Real) -> Real:
-    return where(y == p, 0, absolute(y - p) / maximum(absolute(y), eps))
+    return where(y - p == 0, 0, absolute(y - p) / maximum(absolute(y), eps))
 
 
 def percentage_error_derivatives(y: Real, p: Real, eps: Real) -> Pair:
@@ -126,9 +158,14 @@ def symmetric_percentage_error(y: Real, p: Real) -> Real:
     return where(y == p, 0, where(absolute(p) == INF, 2, 2 * ratio))
 
 
+def symmetric_percentage_error_shortcut(y: Real, p: Real) -> Real:
+    size = absolute(y) + absolute(p)
+    return mul_add(where(size == 0, 0, absolute(y - p) / size), 2, size - size)  # NaN if the sum overflows
+
+
 def symmetric_percentage_error_derivatives(y: Real, p: Real) -> Pair:
     scale = 1 / (absolute(y) + absolute(p))
-    flat = (y == 0) | (y == p) | (sign(y) * p < 0)
+    flat = (y == 0) | (y == p) | (copysign(1, y) * p < 0)
     slope = copysign(4 * (absolute(y) * scale) * scale, p - y)
     return where(flat, 0, slope), where(flat, 0, -2 * slope * copysign(scale, y))
 

@@ -151,18 +151,19 @@ cdef inline Sums fold(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
     const Operands* operands, Mode mode, Check truth_check, Check prediction_check,
 ) noexcept nogil:
-    """Σ abs(log factor) + addend, by one logarithm for each run: the formula gives factor, factor - 1 and addend.
+    """Σ scale·log factor + addend, by one logarithm for each run. The formula gives factor, factor - 1, addend, scale.
 
-    Beside the product of the factors runs that product less 1, which keeps the digits of a tiny loss.
+    Beside the product of the factors runs that product less 1, which keeps the digits of a tiny loss. A large loss does
+    without: its product may have risen far and come back, and the excess would keep the rounding of the peak.
     """
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
-    cdef bint omitting = mode == OMITTING, absent
+    cdef bint omitting = mode == OMITTING, absent, small
     cdef real c[MOST_CONSTANTS]
     cdef real result[4]
     cdef real[LANES] product, excess, addend, omitted, faults
     cdef double total[LANES]
-    cdef real y = 0, p, shift
+    cdef real y = 0, p
     cdef Py_ssize_t start = 0, stop, count = operands.count, j
     copy_constants(operands, c)
     for j in range(LANES):
@@ -186,7 +187,7 @@ cdef inline Sums fold(
             start += LANES
         for j in range(LANES):
             faults[j] = or_bits(faults[j], fault_below(product[j], smallest_normal(y)))
-            shift = where(product[j] > <real>0.5, <real>1, <real>0)
-            y = where(product[j] > <real>0.5, excess[j], product[j])
-            total[j] += absolute(log_normal(shift, y, <real>0)) + addend[j]
+            small = (product[j] > <real>0.5) & (addend[j] < <real>2)
+            y = log_normal(where(small, <real>1, <real>0), where(small, excess[j], product[j]), <real>0)
+            total[j] += maximum(mul_add(result[3], y, addend[j]), <real>0)
     return summary(total, total, omitted, faults, count, mode)

@@ -32,7 +32,7 @@ def loops_of(kernel: Kernel) -> dict[str, Loop]:
             checks = "UNCHECKED", "RANGE" if kernel.prediction.sums_to_one else "UNCHECKED"
         elif kernel.hard_labels:
             checks = "BINARY", checks[1]
-        stages = _stages(kernel.shortcut, _needed(kernel, checks), kernel.outputs)
+        stages = _stages(kernel.shortcut, _needed_by_cheapest(kernel, checks), kernel.outputs)
         loops |= {f"shortcut {stage}": loop for stage, loop in stages.items()}
     if not isinstance(cheapest := kernel.shortcut or kernel.formula, Stages) and kernel.outputs == 1:
         loops |= _totals(kernel, cheapest, checks)
@@ -48,6 +48,11 @@ def _needed(kernel: Kernel, checks: tuple[str, str]) -> tuple[str, str]:
     if not kernel.fused or kernel.prediction != domains.REAL:
         return checks
     return "UNCHECKED" if kernel.residual and kernel.truth == domains.FINITE else checks[0], "UNCHECKED"
+
+
+def _needed_by_cheapest(kernel: Kernel, checks: tuple[str, str]) -> tuple[str, str]:
+    truth, prediction = _needed(kernel, checks)
+    return "UNCHECKED" if "y" in kernel.self_checked else truth, "UNCHECKED" if kernel.self_checked else prediction
 
 
 def _check(domain: domains.Domain) -> str:
@@ -71,9 +76,9 @@ def _stages(formula: Formula | Stages, checks: tuple[str, str], outputs: int) ->
 
 
 def _totals(kernel: Kernel, formula: Formula, checks: tuple[str, str]) -> dict[str, Loop]:
-    needed, totals = _needed(kernel, checks), str(kernel.totals)
+    needed, totals = _needed_by_cheapest(kernel, checks), str(kernel.totals)
     # Beside a missing value, a bad one would not show.
-    omitting = checks[0], needed[1]
+    omitting = checks[0], _needed(kernel, checks)[1]
     loops = {
         mode: Loop("sweep", formula, (mode, *(omitting if "OMITTING" in mode else needed), totals))
         for mode in ROUTES[2:-1]
@@ -82,7 +87,7 @@ def _totals(kernel: Kernel, formula: Formula, checks: tuple[str, str]) -> dict[s
         loops["ADDING"] = Loop("sweep", formula, ("ADDING", *needed, totals))
         loops["squares"] = Loop("sweep_squares", formula, needed)
     if kernel.fold:
-        loops["fold"] = Loop("fold", kernel.fold, ("PLAIN", *checks))
+        loops["fold"] = Loop("fold", kernel.fold, ("PLAIN", *needed))
         loops["omitting fold"] = Loop("fold", kernel.fold, ("OMITTING", *checks))
     return loops
 

@@ -3,6 +3,8 @@
 include "platform.pxi"
 include "primitives.pxi"
 include "vector_math.pxi"
+include "quick_math.pxi"
+include "probes.pxi"
 include "checks.pxi"
 
 # The loops around a formula, and the file in which the build stamps them for each one.

@@ -1,4 +1,4 @@
-# Branch-free exp and log, since a call to libm stops vectorisation. tests/kernels/test_vector_math.py sweeps each bound.
+# Branch-free exp and log, since a call to libm stops vectorisation. tests/kernels/test_vector_math.py sweeps them.
 #
 # Float64 is right for every argument. Float32 gives NaN where being right would cost time, and the tile is redone.
 
@@ -178,6 +178,26 @@ cdef inline real octaves_gained(real x) noexcept nogil:
     return <real>0 if real is float else where(x < DBL_MIN, <real>54, <real>0)
 
 
+cdef inline real octaves_apart(real a, real b) noexcept nogil:
+    """What to take from the bits of a to bring it within a factor of 1.5 of b."""
+    cdef real distance = add_bits(subtract_bits(a, b), subtract_bits(<real>1.5, <real>1))
+    return from_bits(bits(distance) & bits(<real>-INFINITY), a)
+
+
+cdef inline real counted(real step) noexcept nogil:
+    """The octaves in a step from `octaves_apart`. AVX2 cannot convert a 64-bit integer directly."""
+    if real is float:
+        return <real>(<int32_t>bits(step) >> 23)
+    else:
+        return from_bits(bits(step) >> 52 ^ bits(<real>(2.0**52 + 2048)), step) - <real>(2.0**52 + 2048)
+
+
+cdef inline real log_reduced(real x, real extra_octaves) noexcept nogil:
+    """log(x·2^-extra_octaves) for a normal x."""
+    cdef real step = octaves_apart(x, <real>1), moved = subtract_bits(x, step)
+    return log_of_parts(counted(step) - extra_octaves, (moved - <real>1) / mul_add(<real>0.5, moved, <real>0.5))
+
+
 cdef inline real log_normal(real shift, real x, real extra_octaves) noexcept nogil:
     """log((shift + x)·2^-extra_octaves) for a shift of 0 or 1 and a normal sum, whose rounding does not show."""
     cdef real moved = add_bits(shift + x, subtract_bits(<real>1, <real>0.7071067811865476))
@@ -195,7 +215,7 @@ cdef inline real log_at_the_ends(real x, real value) noexcept nogil:
 
 cdef inline real log(real x) noexcept nogil:
     """Within 2.5 ULP, for x of 0 or more."""
-    return log_at_the_ends(x, log_normal(<real>-0.0, made_normal(x), octaves_gained(x)))
+    return log_at_the_ends(x, log_reduced(made_normal(x), octaves_gained(x)))
 
 
 cdef inline real log1p(real x) noexcept nogil:
