@@ -82,6 +82,26 @@ cdef inline bint all_positive(const real* weights, Py_ssize_t count) noexcept no
     return peak_of_lanes(odd) == 0
 
 
+cdef inline bint store_part(Loop loop, Operands part, Py_ssize_t start, Py_ssize_t count, real precision) noexcept nogil:
+    part.count, part.truth, part.prediction = count, <real*>part.truth + start, <real*>part.prediction + start
+    part.weights = <real*>part.weights + start if part.weights else NULL
+    part.outputs[0] = <real*>part.outputs[0] + start
+    part.outputs[1] = <real*>part.outputs[1] + start if part.outputs[1] else NULL
+    return is_sound(loop(&part))
+
+
+cdef inline bint store_terms(Loop loop, const Operands* operands, real* first) noexcept nogil:
+    """Return whether all is well. A long tile is stored in whole cache lines, between a first and a last block."""
+    cdef Py_ssize_t count = operands.count, skew = (-<size_t>first & 63) // sizeof(real)
+    if count <= TILE or not skew:
+        return is_sound(loop(operands))
+    return (
+        store_part(loop, operands[0], 0, LANES, <real>0)
+        and store_part(loop, operands[0], skew, count - LANES, <real>0)
+        and store_part(loop, operands[0], count - LANES, LANES, <real>0)
+    )
+
+
 cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real* second) noexcept nogil:
     """Try the feature's shortcut and then its formula. If `weigh`, multiply the terms by their weights.
 
@@ -101,7 +121,7 @@ cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real
         if not loop:
             continue
         operands.weights = weights if weigh and worker.task.weighted else NULL
-        sound = is_sound(loop(&operands))
+        sound = store_terms(loop, &operands, first)
         if narrow and left_range():
             return UNSETTLED
         if sound and (weigh or not worker.task.weighted or all_positive(weights, operands.count)):

@@ -45,6 +45,11 @@ cdef extern from * nogil:
     #define HALVES 0
     #define widen_halves(from, to) ((void)0)
     #endif
+    #ifdef _OPENMP
+    #include <omp.h>
+    #else
+    #define omp_get_wtime() 0.0
+    #endif
     #if defined(__GNUC__)
     #define fetch_early(address) __builtin_prefetch(address)
     #else
@@ -54,6 +59,7 @@ cdef extern from * nogil:
     const bint HAS_FMA
     const int HALVES  # How many float16 one instruction converts. Compilers do not find it for themselves.
     void widen_halves(const uint16_t* halves, float* floats)
+    double omp_get_wtime()
     void fetch_early(const void* address)
 
 ctypedef fused real:

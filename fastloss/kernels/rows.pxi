@@ -280,7 +280,9 @@ cdef Outcome row_terms(
     band.width = band.operands.width = band.prediction.width
     band.operands.along_row = band.width > SHORT_ROW
     band.weights = tile_weights(worker, <double>0)
-    band.labels = NULL if band.truth.width else tile_column(worker, feature.truth, <double>0)
+    band.labels = NULL
+    if not band.truth.width:
+        band.labels = tile_column(worker, feature.truth, <double>0)
     for row in range(worker.count if task.weighted else 0):
         w = band.weights[row]
         bad |= is_bad_weight(w)

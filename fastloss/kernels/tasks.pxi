@@ -54,6 +54,7 @@ cdef struct Worker:
     # What it has found.
     bint declined
     Py_ssize_t omitted
+    double seconds  # Spent on its units, if there are several threads.
     # Memory.
     char* column_buffers
     char* planes  # A buffer for each feature's terms, then the weights' and the omissions'.
@@ -168,7 +169,7 @@ cdef inline char* take(char** memory, size_t size) noexcept nogil:
 cdef size_t lay_out(Worker* worker, char* memory, const Task* task, size_t scratch) noexcept nogil:
     """Share out a worker's memory, and return its size."""
     cdef char* end = memory
-    worker.task, worker.declined, worker.omitted = task, False, 0
+    worker.task, worker.declined, worker.omitted, worker.seconds = task, False, 0, 0
     take(&end, sizeof(Worker))
     worker.loaded = <const void**>take(&end, (task.column_count + 1) * sizeof(void*))
     worker.routes = <uint8_t*>take(&end, 2 * task.feature_count)
@@ -195,6 +196,29 @@ cdef void do_units(Worker* worker, Work work, const void* sink, Py_ssize_t units
         do_unit(worker, work, sink, unit)
 
 
+cdef void do_timed_unit(Worker* worker, Work work, const void* sink, Py_ssize_t unit) noexcept nogil:
+    worker.seconds -= omp_get_wtime()
+    do_unit(worker, work, sink, unit)
+    worker.seconds += omp_get_wtime()
+
+
+# Where other processes hold the cores, a call waits whole time slices for its slowest thread, and one thread alone is
+# many times faster. So once threads have lost more time than they have saved, short calls run alone for a while.
+cdef double seconds_lost = 0
+cdef double alone_until = 0
+cdef double alone_below = 0  # Work.
+
+
+cdef void keep_account(const Task* task, double started, double busy) noexcept:
+    """Of a threaded call. One stall alone, as when the threads start, has no effect."""
+    global seconds_lost, alone_until, alone_below
+    cdef double now = omp_get_wtime(), lost = now - started - busy
+    seconds_lost = max(0, seconds_lost + min(lost, 0.004))
+    if seconds_lost > 0.01:
+        seconds_lost, alone_until = 0.008, now + min(30 * lost, 0.2)
+        alone_below = task.work * max(1, min(lost, 0.01) / busy)
+
+
 cdef Py_ssize_t run(const Task* task, Work work, const void* sink, Py_ssize_t units, size_t scratch) except -1:
     """Do all the units, and return the count that the workers omitted. `scratch` is the bytes that each one needs."""
     cdef Worker layout
@@ -203,7 +227,8 @@ cdef Py_ssize_t run(const Task* task, Work work, const void* sink, Py_ssize_t un
     cdef int threads = 1, at
     cdef Py_ssize_t unit, omitted = 0
     cdef bint declined = False
-    if units > 1:
+    cdef double started = omp_get_wtime() if units > 1 else 0, busy = 0
+    if units > 1 and (started >= alone_until or task.work > alone_below):
         threads = <int>max(1, min(<Py_ssize_t>get_num_threads(), units, <Py_ssize_t>(MOST_SCRATCH // size)))
     cdef char* memory = <char*>malloc(threads * size + 64)
     if not memory:
@@ -214,7 +239,7 @@ cdef Py_ssize_t run(const Task* task, Work work, const void* sink, Py_ssize_t un
         lay_out(worker, <char*>worker, task, scratch)
     if threads > 1:
         for unit in prange(units, nogil=True, num_threads=threads, schedule="static"):
-            do_unit(<Worker*>(aligned + threadid() * size), work, sink, unit)
+            do_timed_unit(<Worker*>(aligned + threadid() * size), work, sink, unit)
     elif task.work < UNLOCKED_WORK:
         do_units(<Worker*>aligned, work, sink, units)
     else:
@@ -224,6 +249,9 @@ cdef Py_ssize_t run(const Task* task, Work work, const void* sink, Py_ssize_t un
         worker = <Worker*>(aligned + at * size)
         declined |= worker.declined
         omitted += worker.omitted
+        busy += worker.seconds
+    if busy:
+        keep_account(task, started, busy)
     free(memory)
     if declined:
         raise Declined

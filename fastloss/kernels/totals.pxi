@@ -46,7 +46,7 @@ cdef inline void total_planes(Worker* worker, bint some_missing, const real** pl
     cdef int at
     read_planes(worker, some_missing, planes)
     for at in range(worker.task.feature_count + 2):
-        sums[at] = sum_of(planes[at], worker.padded) if planes[at] else 0
+        sums[at] = sum_of(planes[at], worker.count) if planes[at] else 0
 
 
 cdef void total_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, double* out, Py_ssize_t step) noexcept nogil:
