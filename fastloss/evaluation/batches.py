@@ -1,5 +1,6 @@
 """Measures one update's rows into tables of their own, so that a failure leaves the evaluator untouched."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -66,7 +67,12 @@ def measure_piece(layout: Layout, piece: Piece, nan_policy: str, before: Table) 
     except Declined:
         return None
     table = adder.total()
-    return table if _better_pivots(layout, table) is None else None
+    if layout.centred:  # Most pivots are plainly good, and Python's floats tell that far sooner than arrays do.
+        (record,) = table.tolist()
+        offset, square = record[layout.total(layout.deviation)], record[layout.total(layout.deviation + 1)]
+        if not offset * offset < 0.5 * square * record[WEIGHT] < math.inf and _better_pivots(layout, table) is not None:
+            return None
+    return table
 
 
 def _better_pivots(layout: Layout, table: Table) -> Array | None:

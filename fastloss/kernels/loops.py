@@ -85,7 +85,8 @@ def _totals(kernel: Kernel, formula: Formula, checks: tuple[str, str]) -> dict[s
     }
     if kernel.fused and kernel.totals == 1:
         loops["ADDING"] = Loop("sweep", formula, ("ADDING", *needed, totals))
-        loops["squares"] = Loop("sweep_squares", formula, needed)
+        loops["squares"] = Loop("sweep_squares", formula, ("PLAIN", *needed))
+        loops["omitting squares"] = Loop("sweep_squares", formula, ("OMITTING", *checks))
     if kernel.fold:
         loops["fold"] = Loop("fold", kernel.fold, ("PLAIN", *needed))
         loops["omitting fold"] = Loop("fold", kernel.fold, ("OMITTING", *checks))

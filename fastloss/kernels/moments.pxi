@@ -1,4 +1,4 @@
-# The sink for an evaluator: backends/moments.py describes its functions. Each unit of work has a table of its own.
+# The sink for an evaluator: backends/moments.py describes its functions. Each unit of work has a stripe of its own.
 
 cdef enum:
     CACHED_TABLE = 65536  # The most numbers in a table whose records need not be fetched early.
@@ -22,28 +22,35 @@ cdef struct Tally:
     const double* weights
 
 
-cdef inline bint add_by_squares(Worker* worker, const Tile* tile, real precision) noexcept nogil:
+cdef inline bint add_by_squares(Worker* worker, const Tile* tile, bint omitting, real precision) noexcept nogil:
     """Add the open tile to the one record without storing a term, unless anything about it needs care."""
     cdef const Task* task = worker.task
+    cdef const Recipe* recipe
     cdef double* own = tile.own
-    cdef double squares, total, count = worker.count
+    cdef double squares, spread, count = 0
     cdef Operands operands
+    cdef Loop loop
+    cdef Sums found
     cdef int features = task.feature_count, at
     for at in range(features):
-        operands = operands_of(worker, task.features + at, precision)
+        recipe, operands = &task.features[at].recipe, operands_of(worker, task.features + at, precision)
         operands.state = &squares
-        if at:
-            fetch_next_tile(worker, worker.count * (at - 1) // (features - 1), worker.count * at // (features - 1))
-        total = task.features[at].recipe.squares[real is float](&operands).total
-        own[total_at(at)], own[centre_at(at)] = total, total / count
-        own[tile.layout.first_pair + at] = squares - total * own[centre_at(at)]
-        if not (is_finite(squares) and squares <= STRONGEST_CANCELLATION * own[tile.layout.first_pair + at]):
+        if features > 1:
+            fetch_next_tile(worker, worker.count * at // features, worker.count * (at + 1) // features)
+        loop = recipe.omitting_squares[real is float] if omitting else recipe.squares[real is float]
+        found = loop(&operands)
+        spread = squares - found.total * (found.total / found.weight)
+        if not (is_finite(squares) and squares <= STRONGEST_CANCELLATION * spread) or at and found.weight != count:
             worker.flags_stale = True
             return False
+        count, own[tile.layout.first_pair + at] = found.weight, spread
+        own[total_at(at)], own[centre_at(at)] = found.total, found.total / count
     if real is float and left_range():
         return False
     own[COUNT] = own[WEIGHT] = own[SQUARES] = count
     merge_record(tile.layout, tile.table, own)
+    tile.table[OMITTED] += worker.count - count
+    worker.omitted += worker.count - <Py_ssize_t>count
     return True
 
 
@@ -149,17 +156,21 @@ cdef void add_rows(
         start += count
 
 
-cdef Py_ssize_t add_plain_rows(Worker* worker, const Tile* tile, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef Py_ssize_t add_plain_rows(
+    Worker* worker, const Tile* tile, bint omitting, Py_ssize_t start, Py_ssize_t stop,
+) noexcept nogil:
     """Go on for as long as `add_by_squares` does, and return the row at which that ended."""
     cdef const Task* task = worker.task
     cdef Py_ssize_t longest = TILE
-    if task.in_place:  # Several features read a tile in turn, so it has to stay in the first cache.
-        longest = SPAN if task.feature_count == 1 else 2 * TILE if task.narrow else TILE
     while stop - start >= LANES:
         open_tile(worker, start, next_tile(stop - start, longest))
-        if not (add_by_squares(worker, tile, <float>0) if worker.narrow else add_by_squares(worker, tile, <double>0)):
+        if worker.narrow and not add_by_squares(worker, tile, omitting, <float>0):
+            break
+        if not worker.narrow and not add_by_squares(worker, tile, omitting, <double>0):
             break
         start += worker.count
+        if task.in_place:  # Several features read a tile in turn, so it has to stay in the first cache.
+            longest = SPAN if task.feature_count == 1 else 2 * TILE if task.narrow else TILE
     return start
 
 
@@ -176,7 +187,9 @@ cdef void tally_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
     while start < stop and not worker.declined:
         pause = stop
         if tally.by_squares:
-            start = add_plain_rows(worker, &tile, start, stop)
+            start = add_plain_rows(worker, &tile, False, start, stop)
+            if tally.omit and worker.task.column_count == 2:  # Then features that omit as many rows omit the same.
+                start = add_plain_rows(worker, &tile, True, start, stop)
             pause = min(stop, start + RESPITE * TILE)
         add_rows(worker, tally, &tile, buffers, start, pause)
         start = pause

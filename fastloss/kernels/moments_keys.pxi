@@ -93,7 +93,7 @@ cdef inline Digest short_digest(const uint8_t* text, int64_t length) noexcept no
     )
 
 
-cdef Digest digest_of(const uint8_t* text, int64_t length, uint64_t seed) noexcept nogil:
+cdef Digest slow_digest(const uint8_t* text, int64_t length, uint64_t seed) noexcept nogil:
     cdef uint8_t padded[SHORT_KEY + 1]
     cdef uint64_t state = seed * length
     cdef int64_t word
@@ -104,6 +104,12 @@ cdef Digest digest_of(const uint8_t* text, int64_t length, uint64_t seed) noexce
     for word in range((length - 1) // 8):
         state = scramble(state + scramble(word_at(text + 8 * word), seed), seed)
     return Digest(state + scramble(word_at(text + length - 8), seed), LONG_KEY)
+
+
+cdef inline Digest digest_of(Key key, uint64_t seed) noexcept nogil:
+    if key.length <= SHORT_KEY < key.room:
+        return short_digest(key.text, key.length)
+    return slow_digest(key.text, key.length, seed)
 
 
 cdef inline Key key_at(const KeySource* source, KeyForm form, Py_ssize_t row) noexcept nogil:
@@ -133,6 +139,8 @@ cdef inline Key key_at(const KeySource* source, KeyForm form, Py_ssize_t row) no
 cdef inline key_offset unevenness(const key_offset* starts, const key_offset* stops, Py_ssize_t count) noexcept nogil:
     cdef key_offset uneven = 0
     cdef Py_ssize_t i
+    for i in range(count * <Py_ssize_t>sizeof(key_offset) // 64):
+        fetch_early(<const char*>starts + KEYS_AHEAD + 64 * i)
     for i in range(1, count):
         uneven |= (starts[i] ^ stops[i - 1]) | ((stops[i] - starts[i]) ^ (stops[0] - starts[0]))
     return uneven
@@ -176,12 +184,9 @@ cdef inline bint digest_keys(
         return True
     for i in range(count):
         key = key_at(&source, form, row + i)
-        if key.length <= SHORT_KEY < key.room:
-            digest = short_digest(key.text, key.length)
-        elif key.text:
-            digest = digest_of(key.text, key.length, seed)
-        else:
+        if not key.text:
             return False
+        digest = digest_of(key, seed)
         heads[i], tails[i] = digest.head, digest.tail
     return True
 
@@ -307,7 +312,7 @@ cdef class KeyIndex:
     """An open-addressing hash table that gives each distinct key the next free id. See `moments_keys.KeyIndex`."""
 
     cdef KeyTable table
-    cdef Py_ssize_t size, capacity
+    cdef Py_ssize_t size, capacity, round_rows
     cdef cnp.ndarray slots, digests, text, offsets  # NumPy asks for huge pages, which make a large table much faster.
 
     def __cinit__(self):
@@ -315,6 +320,7 @@ cdef class KeyIndex:
         self.digests, self.offsets = numpy.full(2, LONG_KEY, numpy.uint64), numpy.zeros(1, numpy.int64)
         self.text = numpy.empty(256, numpy.uint8)
         self.table.text = <uint8_t*>address_in(self.text)
+        self.round_rows = KEY_BATCH
         self.rebuild(10, 0)
 
     def __len__(self):
@@ -344,9 +350,9 @@ cdef class KeyIndex:
         if self.size == self.capacity:
             if table.bits == 31:
                 raise ValueError("has too many keys")
-            self.rebuild(table.bits + (2 if table.bits < 18 else 1), self.size)
+            self.rebuild(table.bits + (2 if table.bits < 20 else 1), self.size)
         cdef Key key = key_at(source, source.form, row)
-        cdef Digest digest = digest_of(key.text, key.length, table.seed)
+        cdef Digest digest = digest_of(key, table.seed)
         cdef int32_t* slot = slot_for(table, digest, source, row)
         cdef int64_t start = table.offsets[self.size], stop = start + key.length
         if slot[0] == KEY_UNKNOWN:
@@ -381,10 +387,10 @@ cdef class KeyIndex:
 
         A round is kept short while new keys are common, since each of their rows is then looked up again.
         """
-        cdef Py_ssize_t start = 0, stop, row, wanted, step = 4 * KEY_CHUNK if self.size else KEY_BATCH
+        cdef Py_ssize_t start = 0, stop, row, wanted, longest
         cdef int threads = get_num_threads() if rows > 2 * KEY_CHUNK else 1, status
         while start < rows:
-            stop, wanted = min(rows, start + step), 0
+            stop, wanted = min(rows, start + self.round_rows), 0
             with nogil:
                 status = find_on_threads(&self.table, source, start, stop, out, threads)
             if status >= OUT_OF_RANGE:
@@ -393,7 +399,8 @@ cdef class KeyIndex:
                 if out[row] == KEY_UNKNOWN:
                     out[row] = self.insert(source, row)
                     wanted += 1
-            start, step = stop, 2 * step if 64 * wanted < step else min(2 * step, <Py_ssize_t>(4 * KEY_CHUNK))
+            longest = KEY_CHUNK * (64 if 64 * wanted < stop - start else 4)
+            start, self.round_rows = stop, min(2 * self.round_rows, longest)
         return ALL_KNOWN
 
     def export(self, Py_ssize_t first):

@@ -2,20 +2,21 @@
 
 cdef inline Sums sweep_squares(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
-    const Operands* operands, Check truth_check, Check prediction_check,
+    const Operands* operands, Mode mode, Check truth_check, Check prediction_check,
 ) noexcept nogil:
     """The sum of the unweighted terms. That of their squares goes to `operands.state`."""
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
     cdef real c[MOST_CONSTANTS]
     cdef real result[4]
-    cdef real[LANES] total, squares, faults
+    cdef real[LANES] total, squares, omitted, faults
     cdef double[LANES] wide_total, wide_squares
-    cdef real y = 0, p
+    cdef real y = 0, p, term
+    cdef bint omitting = mode == OMITTING, absent
     cdef Py_ssize_t start = 0, stop, count = operands.count, j
     copy_constants(operands, c)
     for j in range(LANES):
-        wide_total[j] = wide_squares[j] = faults[j] = 0
+        wide_total[j] = wide_squares[j] = omitted[j] = faults[j] = 0
     while start < count:
         stop = min(count, start + run_length(y))
         for j in range(LANES):
@@ -24,14 +25,16 @@ cdef inline Sums sweep_squares(
             for j in range(LANES):
                 y, p = truth[start + j], prediction[start + j]
                 formula(y, p, c, NULL, result)
-                faults[j] = or_bits(faults[j], pair_fault(y, p, c, truth_check, prediction_check, False))
-                total[j] += result[0]
-                squares[j] = mul_add(result[0], result[0], squares[j])
+                faults[j] = or_bits(faults[j], pair_fault(y, p, c, truth_check, prediction_check, omitting))
+                absent = omitting and (y != y) | (p != p)
+                term = where(absent, <real>0, result[0])
+                total[j] += term
+                squares[j] = mul_add(term, term, squares[j])
+                if omitting:
+                    omitted[j] += where(absent, <real>1, <real>0)
             start += LANES
         for j in range(LANES):
             wide_total[j] += total[j]
             wide_squares[j] += squares[j]
-    for j in range(LANES):
-        wide_total[j] += poison(faults[j])
     operands.state[0] = sum_of_lanes(wide_squares)
-    return Sums(sum_of_lanes(wide_total), count, 0)
+    return summary(wide_total, wide_total, omitted, faults, count, mode)

@@ -28,6 +28,7 @@ cdef struct Recipe:
     Loop routes[2][<int>NO_ROUTE]
     Loop stages[2][2][<int>STAGE_COUNT]  # By precision, then for the shortcut and the formula.
     Loop squares[2]
+    Loop omitting_squares[2]
     Loop adding[2]
     double constants[MOST_CONSTANTS]
     float narrow_constants[MOST_CONSTANTS]
@@ -66,6 +67,7 @@ cdef CachedRecipe prepare(kernel):
     loops = loops_of(kernel)
     for narrow in range(2):
         recipe.squares[narrow] = address_of(loops.get("squares"), narrow)
+        recipe.omitting_squares[narrow] = address_of(loops.get("omitting squares"), narrow)
         recipe.adding[narrow] = address_of(loops.get("ADDING"), narrow)
         for at, route in enumerate(ROUTES):
             recipe.routes[narrow][at] = address_of(loops.get(route), narrow)
