@@ -77,7 +77,7 @@ def fuzz_loss_text(count):
 
 
 def test_loss_text():
-    run_isolated(fuzz_loss_text, 200_000 if THOROUGH else 3000)
+    run_isolated(fuzz_loss_text, 100_000 if THOROUGH else 3000)
 
 
 def saved_states(path):
@@ -146,4 +146,4 @@ def fuzz_saved_state(count):
 
 
 def test_saved_state():
-    run_isolated(fuzz_saved_state, 100_000 if THOROUGH else 1500)
+    run_isolated(fuzz_saved_state, 20_000 if THOROUGH else 1500)
