@@ -199,7 +199,7 @@ def test_each_loss_reads_the_labels_its_own_way():
 
 def test_columns_pair_with_vectors_and_precisions_mix():
     y = np.array([1, 2, 4], np.float32)
-    rows = rows_of("mse", y[:, None], {"single": y + 1, "double": y[:, None] + np.float64(1e-9), "constant": 2})
+    rows = rows_of("mse", y[:, None], {"single": y + 1, "double": y[:, None].astype(float) + 1e-9, "constant": 2})
     assert [row["value"] for row in rows] == [1, close(1e-18, 1e-6), close(5 / 3)]
 
 

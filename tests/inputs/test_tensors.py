@@ -93,8 +93,11 @@ class Exported:
     """An array that speaks only DLPack."""
 
     def __init__(self, values, device):
-        self.__dlpack__ = np.array(values).__dlpack__
+        self.array = np.array(values)
         self.__dlpack_device__ = lambda: (device, 0)
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
 
 
 def test_any_dlpack_array_on_the_cpu():
