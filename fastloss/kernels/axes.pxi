@@ -92,7 +92,9 @@ cdef inline void add_each(const real* values, Py_ssize_t count, double* sums) no
         sums[i] += values[i]
 
 
-cdef inline void add_planes(Worker* worker, bint some_missing, const real** planes, const Target* target) noexcept nogil:
+cdef inline void add_planes(
+    Worker* worker, bint some_missing, const real** planes, const Target* target,
+) noexcept nogil:
     cdef int features = worker.task.feature_count, at
     read_planes(worker, some_missing, planes)
     for at in range(features + 2):
@@ -220,7 +222,9 @@ cdef void sum_strip(
         rows -= some * abreast
 
 
-cdef void sum_runs(Worker* worker, const Reduction* shape, Py_ssize_t cell, Py_ssize_t count, double* sums) noexcept nogil:
+cdef void sum_runs(
+    Worker* worker, const Reduction* shape, Py_ssize_t cell, Py_ssize_t count, double* sums,
+) noexcept nogil:
     """Sum `count` cells whose elements follow one another."""
     cdef Py_ssize_t length = shape.reduced, start = cell * length, stop = start + count * length
     cdef Py_ssize_t tile = TILE // (LANES * length) * (LANES * length) if length <= LANES else TILE
@@ -234,16 +238,17 @@ cdef void sum_runs(Worker* worker, const Reduction* shape, Py_ssize_t cell, Py_s
 cdef void reduce_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept nogil:
     cdef const Reduction* shape = <const Reduction*>sink
     cdef Py_ssize_t group = unit % shape.groups, slice_ = unit // shape.groups, length = shape.reduced
-    cdef Py_ssize_t line = stripe_start(shape.outer * shape.strips, shape.groups, group), cell, count, left
+    cdef Py_ssize_t line = stripe_start(shape.outer * shape.strips, shape.groups, group), cell, count, outer, left
     cdef Py_ssize_t last_line = stripe_start(shape.outer * shape.strips, shape.groups, group + 1)
-    cdef Py_ssize_t first = stripe_start(length, shape.slices, slice_), last = stripe_start(length, shape.slices, slice_ + 1)
+    cdef Py_ssize_t first = stripe_start(length, shape.slices, slice_)
+    cdef Py_ssize_t last = stripe_start(length, shape.slices, slice_ + 1)
     cdef double* sums = <double*>(worker.scratch + totals_scratch(worker.task))
     while line < last_line and not worker.declined:
         cell, count = line, 1
         if shape.inner > 1:
-            left = line % shape.strips * shape.strip_width
-            cell, count = line // shape.strips * shape.inner + left, min(shape.strip_width, shape.inner - left)
-            sum_strip(worker, shape, (line // shape.strips * length + first) * shape.inner + left, last - first, count, sums)
+            outer, left = line // shape.strips, line % shape.strips * shape.strip_width
+            cell, count = outer * shape.inner + left, min(shape.strip_width, shape.inner - left)
+            sum_strip(worker, shape, (outer * length + first) * shape.inner + left, last - first, count, sums)
         elif length >= LONG_RUN or shape.slices > 1 or shape.outer == 1:
             total_run(worker, line * length + first, line * length + last, sums, TILE)
         else:
@@ -264,7 +269,7 @@ cdef Py_ssize_t reduce_task(const Task* task, Reduction wanted) except -1:
     shape.strip_width = (shape.inner + shape.strips * LANES - 1) // (shape.strips * LANES) * LANES
     shape.strips = (shape.inner + shape.strip_width - 1) // shape.strip_width
     shape.groups, shape.slices = min(stripes, shape.outer * shape.strips), 1
-    while shape.groups * shape.slices < stripes and 2 * shape.slices <= min(MOST_PARTIAL_SUMS // size, shape.reduced // shortest):
+    while 2 * shape.slices <= min(stripes // shape.groups, MOST_PARTIAL_SUMS // size, shape.reduced // shortest):
         shape.slices *= 2
     if shape.slices > 1:
         shape.sums = <double*>malloc(shape.slices * size * sizeof(double))

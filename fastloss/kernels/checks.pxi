@@ -1,8 +1,8 @@
 # Whether values are in their domains, in two ways.
 #
 # The hot loops gather faults: numbers whose sign bit is set if a value may be bad or missing. That takes a subtraction
-# and some logic, where a chain of comparisons would double the time of a cheap loss. It also suspects -0 and inf, so the
-# last word goes to `is_outside`.
+# and some logic, where a chain of comparisons would double the time of a cheap loss. It also suspects -0 and inf, so
+# the last word goes to `is_outside`.
 
 cdef enum:  # A kernel's constants begin with its domains. The formulas' own follow, in the order of CONSTANTS.
     LOWEST_TRUTH = 0

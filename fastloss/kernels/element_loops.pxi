@@ -61,7 +61,9 @@ cdef inline void copy_constants(const Operands* operands, real* constants) noexc
     memcpy(constants, operands.constants, MOST_CONSTANTS * sizeof(real))
 
 
-cdef inline Sums summary(double* total, double* weight, real* omitted, real* faults, Py_ssize_t count, Mode mode) noexcept nogil:
+cdef inline Sums summary(
+    double* total, double* weight, real* omitted, real* faults, Py_ssize_t count, Mode mode,
+) noexcept nogil:
     cdef double wide_omitted[LANES]
     cdef double left_out = 0
     cdef Py_ssize_t j

@@ -1,4 +1,4 @@
-# The terms of an element loss in the open tile, in normal form: 0 where the weight is 0, and NaN where a value is missing.
+# The terms of an element loss in the open tile, in normal form: 0 for no weight, and NaN for a missing value.
 
 cdef enum Outcome:
     CLEAN
@@ -15,7 +15,9 @@ cdef inline bint is_settled(Outcome outcome) noexcept nogil:
     return outcome == CLEAN or outcome == SOME_MISSING
 
 
-cdef inline void look_ahead(Operands* operands, const Task* task, const Feature* feature, Py_ssize_t position) noexcept nogil:
+cdef inline void look_ahead(
+    Operands* operands, const Task* task, const Feature* feature, Py_ssize_t position,
+) noexcept nogil:
     """Have the loop ask for the feature's arrays from this position on."""
     operands.coming[0] = address_near(&task.columns[feature.truth].values, position)
     operands.coming[1] = address_near(&task.columns[feature.prediction].values, position)
@@ -82,7 +84,9 @@ cdef inline bint all_positive(const real* weights, Py_ssize_t count) noexcept no
     return peak_of_lanes(odd) == 0
 
 
-cdef inline bint store_part(Loop loop, Operands part, Py_ssize_t start, Py_ssize_t count, real precision) noexcept nogil:
+cdef inline bint store_part(
+    Loop loop, Operands part, Py_ssize_t start, Py_ssize_t count, real precision,
+) noexcept nogil:
     part.count, part.truth, part.prediction = count, <real*>part.truth + start, <real*>part.prediction + start
     part.weights = <real*>part.weights + start if part.weights else NULL
     part.outputs[0] = <real*>part.outputs[0] + start

@@ -87,7 +87,7 @@ cdef inline void reduce_block(
         lanes[PARTS][j] = or_bits(lanes[PARTS][j], row_fault(y, prediction[j], c, walk))
 
 
-cdef inline real peak_of_lanes(real* lanes) noexcept nogil:
+cdef real peak_of_lanes(real* lanes) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(8):
         lanes[j] = maximum(maximum(lanes[j], lanes[j + 8]), maximum(lanes[j + 16], lanes[j + 24]))

@@ -148,7 +148,8 @@ cdef inline void pick_true_classes(Band* band, real* first) noexcept nogil:
     cdef Py_ssize_t row, width = band.width
     if band.operands.along_row:
         for row in range(band.rows):
-            first[row] = load(band.worker, band.prediction, (band.start + row) * width + classes[row], 1, first + row)[0]
+            flat = load(band.worker, band.prediction, (band.start + row) * width + classes[row], 1, first + row)
+            first[row] = flat[0]
     else:
         for row in range(band.padded):
             first[row] = flat[row * width + classes[row]]
@@ -202,7 +203,8 @@ cdef void spread_band(Band* band, const Stream* outputs, int output_count, real*
     for row in range(band.rows):
         scales[row] = times(<real>band.weights[row], where(values[row] != values[row], <real>NAN, <real>1))
     for k in range(2):
-        band.operands.outputs[k] = results[k] = row_buffer(band, SECOND_OUTPUT_ROWS if k else FIRST_OUTPUT_ROWS, <real>0)
+        results[k] = row_buffer(band, SECOND_OUTPUT_ROWS if k else FIRST_OUTPUT_ROWS, <real>0)
+        band.operands.outputs[k] = results[k]
     if band.operands.along_row:
         for row in range(band.rows):
             first = 0
@@ -220,14 +222,15 @@ cdef void spread_band(Band* band, const Stream* outputs, int output_count, real*
             store(outputs + k, start, count, flat, <char*>results[k])
 
 
-cdef inline Py_ssize_t rows_in_band(const Band* band, Py_ssize_t remaining, size_t itemsize) noexcept nogil:
+cdef inline Py_ssize_t rows_in_band(const Band* band, Py_ssize_t remaining, int itemsize) noexcept nogil:
     if band.operands.along_row:
         return min(remaining, <Py_ssize_t>LANES, max(1, LONG_BAND_ELEMENTS // band.width))
-    return min(remaining, <Py_ssize_t>BAND, max(1, SHORT_BAND_BYTES // <Py_ssize_t>itemsize // band.width // LANES) * LANES)
+    return min(remaining, <Py_ssize_t>BAND, max(1, SHORT_BAND_BYTES // (itemsize * band.width * LANES)) * LANES)
 
 
 cdef Outcome try_band(
-    Band* band, Py_ssize_t remaining, bint weigh, double* terms, const Stream* outputs, int output_count, real precision,
+    Band* band, Py_ssize_t remaining, bint weigh, double* terms, const Stream* outputs, int output_count,
+    real precision,
 ) noexcept nogil:
     """Take as many of the remaining rows as suit this precision."""
     cdef real* truth = row_buffer(band, TRUTH_ROWS, precision)

@@ -136,7 +136,9 @@ cdef inline void copy_line(
         copy_line_of(buffer, step, array, stride, count, <uint8_t>0)
 
 
-cdef void transfer(const Stream* stream, Py_ssize_t start, Py_ssize_t count, char* buffer, bint into_array) noexcept nogil:
+cdef void transfer(
+    const Stream* stream, Py_ssize_t start, Py_ssize_t count, char* buffer, bint into_array,
+) noexcept nogil:
     """Copy between an array and a buffer, a rectangle of its last two axes at a time, along the longer side."""
     cdef int last = stream.ndim - 1, size = stream.itemsize
     cdef Py_ssize_t length = stream.shape[last], stride = stream.strides[last], rows, columns, row_stride, i

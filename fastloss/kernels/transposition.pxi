@@ -1,4 +1,4 @@
-# Between short rows as they lie in memory, and blocks of LANES rows that hold class after class, with a lane for each row.
+# Between short rows as they lie in memory, and blocks of LANES rows that hold class after class, a row to a lane.
 
 cdef inline void shuffle(real* rows, real* lanes, Py_ssize_t width, bint into_rows) noexcept nogil:
     """One block, for a constant width up to 4, which the compiler does in registers."""
@@ -13,7 +13,9 @@ cdef inline void shuffle(real* rows, real* lanes, Py_ssize_t width, bint into_ro
     memcpy(rows if into_rows else lanes, block, width * LANES * sizeof(real))
 
 
-cdef inline void copy_strips(real* rows, real* strips, Py_ssize_t width, Py_ssize_t count, bint into_rows) noexcept nogil:
+cdef inline void copy_strips(
+    real* rows, real* strips, Py_ssize_t width, Py_ssize_t count, bint into_rows,
+) noexcept nogil:
     """A strip has four classes of each row. The last may overlap the one before."""
     cdef Py_ssize_t strip, group, j
     cdef real* row
