@@ -154,7 +154,7 @@ def unless_amplified(gain: Real, x: Real) -> Real:
 
 def in_float64(x: Real) -> Real:
     """x. Float32 always declines it."""
-    return x
+    return NAN if np.result_type(x) == np.float32 else x
 
 
 def exp_in_reach(a: Real, b: Real) -> Real:
