@@ -1,7 +1,7 @@
 # Vector maths for ordinary arguments only, at about two thirds of the operations.
 #
 # Outside its range a `bare_*` function gives a plausible wrong number, so its caller must rule that out. The
-# `quick_*` ones give NaN there. tests/kernels/test_vector_math.py sweeps each bound.
+# `quick_*` ones give NaN there. The bounds are measured like those of vector_math.pxi.
 
 cdef inline real if_float32(real narrow, real wide) noexcept nogil:
     return narrow if real is float else wide
@@ -41,13 +41,13 @@ cdef inline real bare_log(real x) noexcept nogil:
 
 
 cdef inline real bare_times_log_ratio(real a, real b) noexcept nogil:
-    """Within 4 ULP, for normal a and b above 0. A smaller a, such as 0, is multiplied by some finite number."""
+    """Within 3 ULP, for normal a and b above 0. A smaller a, such as 0, is multiplied by some finite number."""
     cdef real step = octaves_apart(a, b), gap = subtract_bits(a, step) - b
     return a * log_of_parts(counted(step), gap / mul_add(<real>0.5, gap, b))
 
 
 cdef inline real bare_log_ratio(real a, real b, real difference) noexcept nogil:
-    """Within 4 ULP, for normal a and b above 0."""
+    """Within 2.5 ULP, for normal a and b above 0, given a - b as it was before they were rounded."""
     cdef real step = octaves_apart(a, b), octaves = counted(step)
     cdef real gap = where(octaves == 0, difference, subtract_bits(a, step) - b)
     return log_of_parts(octaves, gap / mul_add(<real>0.5, gap, b))
@@ -58,12 +58,12 @@ cdef inline real bare_log_distance(real a, real b, real difference) noexcept nog
 
 
 cdef inline real bare_log1p(real x) noexcept nogil:
-    """Within 4 ULP, for a finite x above -1."""
+    """Within 3 ULP, for x above -1 and below 2^127 or 2^1023."""
     return bare_log_ratio(<real>1 + x, <real>1, x)
 
 
 cdef inline real log1p_of_fraction(real x) noexcept nogil:
-    """Within 2.5 ULP, for x from 0 to 1. A longer series than `log_of_parts` has takes the place of the octaves."""
+    """Within 2 ULP, for x from 0 to 1. A longer series than `log_of_parts` has takes the place of the octaves."""
     cdef real s = x / mul_add(<real>0.5, x, <real>1), z, series
     if real is float:
         z = mul_add(s, s, <real>1e-12)
@@ -80,7 +80,10 @@ cdef inline real log1p_of_fraction(real x) noexcept nogil:
 
 
 cdef inline real quick_exp_multiple(real large, real small, real head, real tail) noexcept nogil:
-    """Within 4 ULP in float32, where `head` times the first bits of `large` is exact. Float64 rounds the exponent."""
+    """For a multiplier up to 4 and abs(small) up to 0.7: within 6.5 ULP, or in float64 2.5 for each unit of exponent.
+
+    Float32 keeps that over its whole range, since `head` times the first bits of `large` is exact.
+    """
     cdef real coarse, whole, rest, octave, n
     if real is float:
         coarse = (large + <real>98304) - <real>98304
@@ -93,7 +96,7 @@ cdef inline real quick_exp_multiple(real large, real small, real head, real tail
 
 
 cdef inline real quick_power(real x, real head, real tail) noexcept nogil:
-    """Within 4 ULP in float32, for an exponent up to 4."""
+    """For a power up to 4: within 6 ULP, or in float64 3.5 for each unit of the result's logarithm."""
     cdef real step = octaves_apart(x, <real>1), octaves = counted(step), value
     cdef real small = mul_add(octaves, <real>-2.1219444005469057e-4, bare_log(subtract_bits(x, step)))
     if real is float:

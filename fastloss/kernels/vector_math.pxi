@@ -1,4 +1,5 @@
-# Branch-free exp and log, since a call to libm stops vectorisation. tests/kernels/test_vector_math.py sweeps them.
+# Branch-free exp and log, since a call to libm stops vectorisation.
+# Each bound is the worst error that tests/kernels/test_vector_math.py finds in 100,000 arguments, rounded up.
 #
 # Float64 is right for every argument. Float32 gives NaN where being right would cost time, and the tile is redone.
 
@@ -117,6 +118,7 @@ cdef inline real exp(real x) noexcept nogil:
 
 
 cdef inline real exp_product(real a, real b) noexcept nogil:
+    """Within 5 ULP in float32. Float64 rounds the product, and is within 2 ULP for each unit of it."""
     cdef real octave, n, r
     if real is float:
         octave = nearest_octave(a * b)
@@ -138,6 +140,7 @@ cdef inline real exp_in_reach(real a, real b) noexcept nogil:
 
 
 cdef inline real exp_difference(real a, real b) noexcept nogil:
+    """Within 1.5 ULP; in float64, which rounds the difference, for each unit of that."""
     if real is float:
         return saturated(a - where(absolute(b) < <real>8000, b, <real>NAN), exp_in_reach(a, b))
     else:
@@ -219,17 +222,18 @@ cdef inline real log(real x) noexcept nogil:
 
 
 cdef inline real log1p(real x) noexcept nogil:
-    """Within 4 ULP, for x of -1 or more."""
+    """Within 2.5 ULP, for x of -1 or more."""
     return log_at_the_ends(<real>1 + x, log_normal(<real>1, x, <real>0))
 
 
 cdef inline real log_shifted(real shift, real x) noexcept nogil:
+    """Within 2.5 ULP."""
     cdef real total = shift + x, normal = x if real is float else where(total < DBL_MIN, made_normal(total), x)
     return log_at_the_ends(total, log_normal(shift, normal, octaves_gained(total)))
 
 
 cdef inline real log_ratio(real a, real b) noexcept nogil:
-    """Within 4 ULP, by one division, for finite a above 0 and finite b of 0 or more.
+    """Within 2.5 ULP, by one division, for finite a above 0 and finite b of 0 or more.
 
     The difference of their bits is log2(a/b) to within 0.09, which tells how many octaves to move a towards b.
     """
