@@ -24,13 +24,13 @@ rng = np.random.default_rng(0)
 
 
 def worst(expected, function, *arguments, relative=True, **options):
-    """The largest error on any backend, over the results that their dtype can hold as normal numbers."""
+    """The largest error on any backend, over the results in their dtype's range whose last digit is a normal number."""
     errors = []
     for backend in fl.info()["backends"]:
         with fl.use_backend(backend), np.errstate(all="ignore"):
             result = np.asarray(function(*arguments, **options))
             limits = np.finfo(result.dtype)
-            normal = (np.abs(expected) >= limits.tiny) & (np.abs(expected) <= limits.max)
+            normal = (np.abs(expected) >= limits.tiny / limits.eps) & (np.abs(expected) <= limits.max)
             errors.append(
                 np.max(abs(result - np.asarray(expected)) / np.abs(expected) ** relative, where=normal, initial=0)
             )
