@@ -153,7 +153,7 @@ def test_sparse_file_of_more_than_2_to_the_32_elements(tmp_path):
     labels = np.memmap(tmp_path / "labels", np.int8, "w+", shape=size)
     labels[[5, 2**31 + 5, far]] = 1
     assert fl.mae(labels, np.float32(0)) == pytest.approx(3 / size, rel=1e-13, abs=0)
-    assert fl.mae(labels.reshape(2, -1), 0, reduction="sum", axis=1).tolist() == [1, 2]
+    assert fl.mae(labels.reshape(2, -1), 0, reduction="sum", axis=1).tolist() == [2, 1]
     assert fl.mae(labels[far % 2**31 :: 2**31], 0, reduction="sum") == 1
 
     evaluator = fl.Evaluator(["mae"])
@@ -214,7 +214,7 @@ def test_residuals_at_the_integer_limits_do_not_wrap(dtype):
 
 def footprint(calls, rounds, watched=()):
     """After so many rounds of the calls: Python's blocks, resident bytes, and the references to each watched object."""
-    for _, call in itertools.product(range(rounds), calls):
+    for call in itertools.chain.from_iterable(itertools.repeat(calls, rounds)):
         with contextlib.suppress(ValueError):
             call()
     gc.collect()
