@@ -65,6 +65,12 @@ def _cap(eps: float) -> float:
     return -math.log(eps) if eps else math.inf
 
 
+def _in_parts(exponent: float) -> dict[str, float]:
+    """Float32 would round the exponent, and a power would amplify that."""
+    tail = math.remainder(exponent, 2**-10)
+    return {"head": exponent - tail, "tail": tail}
+
+
 def _pinball(quantile: float) -> Kernel:
     kernel = kernels.PINBALL if 0 < quantile < 1 else kernels.ONE_SIDED_PINBALL
     return kernel.given(quantile=quantile, complement=1 - quantile)
@@ -81,7 +87,7 @@ def _tweedie(power: float, from_log: bool) -> Kernel:
         kernel = kernels.LOG_TWEEDIE_HALFWAY if from_log else kernels.TWEEDIE_HALFWAY
     else:
         kernel = kernels.LOG_TWEEDIE if from_log else kernels.TWEEDIE
-    kernel = kernel.given(a=2 - power, b=1 - power)
+    kernel = kernel.given(a=2 - power, b=1 - power, **_in_parts(1 - power))
     if 1 < power < 2:
         return kernel
     truth = domains.FINITE if power < 0 else domains.POSITIVE
@@ -108,8 +114,7 @@ def _focal(gamma: float, alpha: float | None, from_logits: bool, eps: float) -> 
     kernel = kernel.given(gamma=gamma, alpha=alpha, beta=beta, eps=eps, cap=_cap(eps))
     if gamma > 4:  # the shortcuts multiply the rounding of a probability by gamma
         return replace(kernel, shortcut=None, derivatives_shortcut=None)
-    head = round(gamma * 1024) / 1024
-    return kernel.given(**kernel.constants, head=head, tail=gamma - head)
+    return kernel.given(**kernel.constants, **_in_parts(gamma))
 
 
 def _cross_entropy(from_logits: bool, eps: float, label_smoothing: float) -> Kernel:

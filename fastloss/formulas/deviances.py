@@ -1,6 +1,7 @@
 """Unit deviances. `p` is the mean, and `z` its logarithm.
 
 For Tweedie's, a = 2 - power and b = 1 - power, and half the deviance is max(y, 0)^a/(ab) - y p^b/b + p^a/a.
+`head` and `tail` add up to b, as `quick_power` takes it.
 Where a shortcut takes the `absolute` of a difference, only rounding could make that negative.
 """
 
@@ -27,16 +28,19 @@ from fastloss.formulas.primitives import (
     minimum,
     mul_add,
     quick_exp,
+    quick_exp_multiple,
+    quick_power,
     sqrt,
     times,
+    unless_amplified,
     where,
 )
 from fastloss.formulas.regression import squared_error
 
 
 def in_range(exponent: Real, value: Real) -> Real:
-    """Decline a value built on an exponential close to overflow or underflow."""
-    return where(absolute(exponent) < 600, value, NAN)
+    """Decline a value built on an exponential close to overflow or underflow. Float32 reports those by itself."""
+    return where(if_float32(0, absolute(exponent)) < 600, value, NAN)
 
 
 def finite_or(value: Real, otherwise: Real) -> Real:
@@ -225,25 +229,24 @@ def power_difference(first: Real, second: Real, exponent: Real, z: Real) -> Real
     return 2 * where(both_infinite, where(z > log(absolute(second / first)), higher, -lower), higher - lower)
 
 
-def tweedie_derivatives_shortcut(y: Real, p: Real, a: Real, b: Real) -> Pair:
-    z = log(p)
-    scale = in_range((absolute(b) + 2) * z, 2 * exp_product(b, z) / p)
+def tweedie_derivatives_shortcut(y: Real, p: Real, b: Real, head: Real, tail: Real) -> Pair:
+    scale = in_range((absolute(b) + 2) * log(p), unless_amplified(absolute(b), 2) * quick_power(p, head, tail) / p)
     return scale * (p - y), scale * (b * (p - y) + y) / p
 
 
-def tweedie_derivatives(y: Real, p: Real, a: Real, b: Real) -> Pair:
-    slope, curvature = tweedie_derivatives_shortcut(y, p, a, b)
+def tweedie_derivatives(y: Real, p: Real, b: Real, head: Real, tail: Real) -> Pair:
+    slope, curvature = tweedie_derivatives_shortcut(y, p, b, head, tail)
     extreme_slope = power_difference(1, y, b, log(p))
     extreme_curvature = power_difference(b, (b - 1) * y, b - 1, log(p))
     return finite_or(slope, extreme_slope), finite_or(curvature, extreme_curvature)
 
 
-def log_tweedie_derivatives_shortcut(y: Real, z: Real, a: Real, b: Real) -> Pair:
+def log_tweedie_derivatives_shortcut(y: Real, z: Real, a: Real, b: Real, head: Real, tail: Real) -> Pair:
     mean = exp(z)
-    scale = in_range((absolute(b) + 1) * z, 2 * exp_product(b, z))
+    scale = in_range((absolute(b) + 1) * z, unless_amplified(absolute(b), 2) * quick_exp_multiple(z, 0, head, tail))
     return scale * (mean - y), scale * (a * mean - b * y)
 
 
-def log_tweedie_derivatives(y: Real, z: Real, a: Real, b: Real) -> Pair:
-    slope, curvature = log_tweedie_derivatives_shortcut(y, z, a, b)
+def log_tweedie_derivatives(y: Real, z: Real, a: Real, b: Real, head: Real, tail: Real) -> Pair:
+    slope, curvature = log_tweedie_derivatives_shortcut(y, z, a, b, head, tail)
     return finite_or(slope, power_difference(1, y, a, z)), finite_or(curvature, power_difference(a, b * y, a, z))

@@ -80,7 +80,7 @@ cdef inline real log1p_of_fraction(real x) noexcept nogil:
 
 
 cdef inline real quick_exp_multiple(real large, real small, real head, real tail) noexcept nogil:
-    """For a multiplier up to 4 and abs(small) up to 0.7: within 6.5 ULP, or in float64 2.5 for each unit of exponent.
+    """For a multiplier within ±4 and abs(small) up to 0.7: within 6.5 ULP, or in float64 3 for each unit of exponent.
 
     Float32 keeps that over its whole range, since `head` times the first bits of `large` is exact.
     """
@@ -96,7 +96,7 @@ cdef inline real quick_exp_multiple(real large, real small, real head, real tail
 
 
 cdef inline real quick_power(real x, real head, real tail) noexcept nogil:
-    """For a power up to 4: within 6 ULP, or in float64 3.5 for each unit of the result's logarithm."""
+    """For a power within ±4: within 6 ULP, or in float64 3.5 for each unit of the result's logarithm."""
     cdef real step = octaves_apart(x, <real>1), octaves = counted(step), value
     cdef real small = mul_add(octaves, <real>-2.1219444005469057e-4, bare_log(subtract_bits(x, step)))
     if real is float:

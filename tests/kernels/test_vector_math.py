@@ -64,8 +64,8 @@ class Draw:
         return self.mixed(self.sizes(low, high)[::-1], *near), b
 
     def multipliers(self):
-        """A number up to 4, as a head and a tail."""
-        return np.round(self.between(0, 4) * 1024) / 1024, self.between(0, 2**-11)
+        """A number from -4 to 4, as a head and a tail."""
+        return np.round(self.between(-4, 4) * 1024) / 1024, self.between(0, 2**-11)
 
 
 def shifted(draw):
@@ -106,8 +106,8 @@ SWEEPS = {
     "bare_log_ratio": (2.5, 2.5, lambda a, b, _: mp.log(a / b), with_difference),
     "bare_times_log_ratio": (3, 3, lambda a, b: a * mp.log(a / b), lambda d: d.pairs(1e-30, 1e30)),
     "log1p_of_fraction": (2, 2, mp.log1p, lambda d: [d.mixed(d.between(0, 1), d.sizes(d.tiny, 1))]),
-    "quick_exp_multiple": (6.5, 2.5, lambda a, b, head, tail: mp.exp((head + tail) * (a + b)), multiple),
-    "quick_power": (6, 3.5, lambda x, head, tail: x ** (head + tail), lambda d: [d.sizes(1e-9, 1), *d.multipliers()]),
+    "quick_exp_multiple": (6.5, 3, lambda a, b, head, tail: mp.exp((head + tail) * (a + b)), multiple),
+    "quick_power": (6, 3.5, lambda x, head, tail: x ** (head + tail), lambda d: [d.sizes(1e-9, 1e9), *d.multipliers()]),
     "bare_sqrt": (2.5, 2.5, mp.sqrt, lambda d: [d.positives(d.tiny)]),
 }
 # fmt: on
