@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from benchmarks.contenders import ABSENT
 from benchmarks.measure import cpu_seconds_of_others
 from benchmarks.reports.comparison import change_table, changes
 from benchmarks.reports.page import page
@@ -31,6 +32,8 @@ def run(form: str, selected: str, save: Path) -> None:
     """Time every contender, save the run and rank it."""
     status = _pytest(save, "--form", form, "-k", selected)
     click.echo(ranking(Run.load(save)))
+    if ABSENT:
+        click.echo(f"\nThese peers are not installed, and were left out: {', '.join(ABSENT)}. See the bench extra.")
     sys.exit(status)
 
 

@@ -5,14 +5,14 @@ import pytest
 
 import fastloss
 from benchmarks import cache, measure
-from benchmarks.contenders import Contender, contenders_of
+from benchmarks.contenders import ABSENT, Contender, contenders_of
 from benchmarks.reports.targets import SMALL_CALL
 from benchmarks.workloads.cell import Cell
 from benchmarks.workloads.forms import FORMS
 
 LAPS = 3
 LIBRARIES = ["numpy", "scikit-learn", "torch", "jax", "numba", "numkong", "polars", "duckdb", "pyarrow"]
-SOFTWARE = {"backend": fastloss.info()["backend"], "versions": {name: version(name) for name in LIBRARIES}}
+VERSIONS = {name: version(name) for name in LIBRARIES if name not in ABSENT}
 
 cache.share_with_compilers()
 measure.confine_to(2)
@@ -42,7 +42,7 @@ def decides_verdict(cell: Cell, contender: Contender) -> bool:
 
 
 def pytest_benchmark_update_machine_info(config: pytest.Config, machine_info: dict[str, object]) -> None:
-    machine_info.update(SOFTWARE, form=config.getoption("form"))
+    machine_info.update(backend=fastloss.info()["backend"], versions=VERSIONS, form=config.getoption("form"))
 
 
 @pytest.fixture(scope="session")

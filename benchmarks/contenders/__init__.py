@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 
 from benchmarks.contenders.job import Job
 from benchmarks.workloads.cell import Cell
 
 SMALL = 10_000
 """Up to this size one call into PyTorch's compiler or a thread pool costs more than the whole of a serial loop."""
+ABSENT = [library for library in ("torch", "jax", "numkong") if not find_spec(library)]
+"""The peers that only the `bench` extra brings, where they are not installed."""
 
 
 @dataclass(frozen=True)
@@ -116,4 +119,5 @@ CONTENDERS = {
 
 
 def contenders_of(cell: Cell) -> list[Contender]:
-    return [contender for contender in CONTENDERS.values() if contender.enters(cell)]
+    present = (one for one in CONTENDERS.values() if one.name.partition("-")[0] not in ABSENT)
+    return [contender for contender in present if contender.enters(cell)]

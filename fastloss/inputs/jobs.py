@@ -54,7 +54,10 @@ class Job:
     @property
     def width(self) -> int:
         """Elements of a prediction for each element of the loss array."""
-        return max(math.prod(column.shape[len(self.shape) :]) for column in self.columns)
+        return max(map(self._width_of, self.columns))
+
+    def _width_of(self, column: Column) -> int:
+        return math.prod(column.shape[len(self.shape) :])
 
     def read(self, index: Index) -> Piece:
         weights = None if self.weights is None else self.weights.read(index)
@@ -90,7 +93,7 @@ class Job:
 
     def _cut(self, limit: int, box: Index, order: Sequence[int]) -> Iterator[Index]:
         columns = self.all_columns
-        limit = min(limit, *(column.limit for column in columns)) // max(1, self.width)
+        limit = min(min(limit, column.limit) // max(1, self._width_of(column)) for column in columns)
         boxes = [box]
         if breaks := {at for column in columns for at in column.breaks if box[0].start < at < box[0].stop}:
             edges = [box[0].start, *sorted(breaks), box[0].stop]
