@@ -154,10 +154,13 @@ def _read_classes(
     table = np.array((1, *(class_weight or ()), 1))  # a bad or missing label keeps its weight, and so its error
 
     def factor(index: Index) -> Array:
-        labels = truth.read(index).floats()
+        block = truth.read(index)
+        whole = block.values.dtype.kind == "i" and block.missing is None
+        labels = block.values if whole else block.floats()
         if class_weight is None:
             return np.asarray(labels != ignored)
-        positions = np.where((np.floor(labels) == labels) & (abs(labels) <= width), labels + 1, 0).astype(np.intp)
-        return np.asarray(table.take(positions, mode="clip") * (labels != ignored))
+        positions = labels if whole else np.where(np.floor(labels) == labels, labels.clip(-1, width), -1)
+        factors = table.take(np.asarray(positions, np.intp) + 1, mode="clip")
+        return np.asarray(factors if ignored is None else factors * (labels != ignored))
 
     return truth, reweighted(weights, truth.shape, factor)

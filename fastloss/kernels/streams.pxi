@@ -136,6 +136,26 @@ cdef inline void copy_line(
         copy_line_of(buffer, step, array, stride, count, <uint8_t>0)
 
 
+cdef inline void repeat_words(
+    char* target, const char* source, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t times, word item,
+) noexcept nogil:
+    """Each number up to 16 times. A row is filled with 16, and the next row writes over what is too many."""
+    cdef Py_ssize_t row, i, safe = max(0, rows - 16 // times)
+    for row in range(safe):
+        memcpy(&item, source + row * stride, sizeof(word))
+        for i in range(16):
+            memcpy(target + (row * times + i) * sizeof(word), &item, sizeof(word))
+    for row in range(safe, rows):
+        copy_line_of(target + row * times * sizeof(word), sizeof(word), source + row * stride, 0, times, item)
+
+
+cdef inline void repeat_line(char* buffer, Py_ssize_t filled, Py_ssize_t size) noexcept nogil:
+    """Fill the buffer with copies of its first bytes."""
+    while filled < size:
+        memcpy(buffer + filled, buffer, min(filled, size - filled))
+        filled *= 2
+
+
 cdef void transfer(
     const Stream* stream, Py_ssize_t start, Py_ssize_t count, char* buffer, bint into_array,
 ) noexcept nogil:
@@ -149,7 +169,14 @@ cdef void transfer(
         if last and columns == length:
             rows = min(count // length, stream.shape[last - 1] - start // length % stream.shape[last - 1])
             row_stride = stream.strides[last - 1]
-        if columns < min(rows, 16):
+        if rows > 1 and row_stride == 0 and not into_array:  # A value for each column.
+            copy_line(corner, stride, buffer, size, columns, size, False)
+            repeat_line(buffer, columns * size, rows * columns * size)
+        elif columns < min(rows, 16) and stride == 0 and size == 8 and not into_array:  # A weight for each row.
+            repeat_words(buffer, corner, row_stride, rows, columns, <uint64_t>0)
+        elif columns < min(rows, 16) and stride == 0 and size == 4 and not into_array:
+            repeat_words(buffer, corner, row_stride, rows, columns, <uint32_t>0)
+        elif columns < min(rows, 16):
             for i in range(columns):
                 copy_line(corner + i * stride, row_stride, buffer + i * size, columns * size, rows, size, into_array)
         else:

@@ -9,16 +9,17 @@ cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) n
     """Total each feature in a single loop: the cheapest that has not failed of late. Return whether they all did."""
     cdef const Task* task = worker.task
     cdef bint narrow = real is float, is_padded = worker.count < worker.padded, weighted = task.weighted or is_padded
+    cdef uint8_t* routes = worker.routes + narrow * task.feature_count
     cdef Operands operands
     cdef Sums found
     cdef Loop loop
-    cdef int at, route
+    cdef int at, route = NO_ROUTE
     for at in range(task.feature_count):
         operands = operands_of(worker, task.features + at, precision)
         operands.outputs[0], operands.state = plane(worker, at, precision), sums + 1
-        for route in range(max(<int>worker.routes[at], <int>BY_WEIGHTED_SUM if weighted else 0), <int>NO_ROUTE + 1):
+        for route in range(max(<int>routes[at], <int>BY_WEIGHTED_SUM if weighted else 0), <int>NO_ROUTE + 1):
             if not is_padded:
-                worker.routes[at] = route
+                routes[at] = route
             if route == NO_ROUTE:
                 return False
             loop = task.features[at].recipe.routes[narrow][route]
@@ -36,10 +37,27 @@ cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) n
                 break
         # Two features omit the same elements only if they read the same columns.
         if found.omitted and task.column_count > 2 or at and found.omitted != sums[task.totals + 1]:
-            worker.routes[at] = NO_ROUTE
+            routes[at] = NO_ROUTE
             return False
+        worker.smooth = route < BY_FULL_FORMULA
         sums[at], sums[task.totals], sums[task.totals + 1] = found.total, found.weight, found.omitted
     return True
+
+
+cdef inline bint total_in_either_precision(Worker* worker, double* sums) noexcept nogil:
+    if not worker.narrow:
+        return total_by_routes(worker, sums, <double>0)
+    if total_by_routes(worker, sums, <float>0):
+        return True
+    cdef bint in_range = worker.narrow
+    if worker.count > TILE:
+        return False
+    set_precision(worker, False)
+    if total_by_routes(worker, sums, <double>0):
+        worker.smooth = False
+        return True
+    set_precision(worker, in_range)
+    return False
 
 
 cdef inline void total_planes(Worker* worker, bint some_missing, const real** planes, double* sums) noexcept nogil:
@@ -57,7 +75,7 @@ cdef void total_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, double* o
     cdef double* sums = tile_sums + results
     cdef void* planes = sums + 2 * results
     cdef Py_ssize_t count, longest = 2 * TILE if task.narrow else TILE  # What the buffers hold.
-    cdef bint totalled, some_missing
+    cdef bint some_missing
     if task.in_place and task.feature_count == 1:
         longest = SPAN
     for at in range(2 * results):
@@ -65,14 +83,8 @@ cdef void total_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, double* o
     while start < stop and not worker.declined:
         count = next_tile(stop - start, longest if worker.smooth else TILE)
         open_tile(worker, start, count)
-        if task.width:
-            totalled = False
-        elif worker.narrow:
-            totalled = total_by_routes(worker, tile_sums, <float>0)
-        else:
-            totalled = total_by_routes(worker, tile_sums, <double>0)
-        worker.smooth = totalled and worker.routes[0] < <int>BY_FULL_FORMULA
-        if not totalled:
+        if task.width or not total_in_either_precision(worker, tile_sums):
+            worker.smooth = False
             if count > TILE:
                 continue
             if task.totals > task.feature_count:  # A joint kernel has no other way.

@@ -10,7 +10,8 @@ cdef inline void shuffle(real* rows, real* lanes, Py_ssize_t width, bint into_ro
                 block[j * width + k] = lanes[k * LANES + j]
             else:
                 block[k * LANES + j] = rows[j * width + k]
-    memcpy(rows if into_rows else lanes, block, width * LANES * sizeof(real))
+    for j in range(width * LANES):
+        (rows if into_rows else lanes)[j] = block[j]
 
 
 cdef inline void copy_strips(

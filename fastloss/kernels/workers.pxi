@@ -18,7 +18,7 @@ cdef struct Worker:
     bint narrow
     const void** loaded  # Each column's numbers, once they are asked for.
     # The cheapest way to compute each feature that still seems worth trying.
-    uint8_t* routes
+    uint8_t* routes  # For float64, then for float32.
     uint8_t* rungs
     Py_ssize_t tiles
     bint flags_stale
@@ -58,8 +58,8 @@ cdef size_t lay_out(Worker* worker, char* memory, const Task* task, size_t scrat
     worker.task, worker.declined, worker.omitted, worker.seconds = task, False, 0, 0
     take(&end, sizeof(Worker))
     worker.loaded = <const void**>take(&end, (task.column_count + 1) * sizeof(void*))
-    worker.routes = <uint8_t*>take(&end, 2 * task.feature_count)
-    worker.rungs = worker.routes + task.feature_count
+    worker.routes = <uint8_t*>take(&end, 3 * task.feature_count)
+    worker.rungs = worker.routes + 2 * task.feature_count
     worker.column_buffers = take(&end, (task.column_count + 1) * BUFFER)
     worker.planes = take(&end, (task.feature_count + 2) * BUFFER)
     worker.spare = take(&end, BUFFER)
