@@ -18,7 +18,7 @@ cdef struct Operands:
     void* outputs[2]
     double* state  # Takes any results beyond `Sums`.
     # Memory to ask for, a block for each block done: a busy loop runs too little ahead of itself to keep it coming.
-    const void* coming[2]
+    const void* coming[2]  # The first is NULL for none.
     # Of a row loss.
     void* rows
     Py_ssize_t width
@@ -51,6 +51,8 @@ cdef inline double sum_of_lanes(double* lanes) noexcept nogil:
 
 cdef inline void fetch_coming(const Operands* operands, Py_ssize_t start, real precision) noexcept nogil:
     cdef size_t k, line
+    if not operands.coming[0]:
+        return
     for k in range(2):
         for line in range(LANES * sizeof(real) // 64):
             fetch_early(<const char*><size_t>(<size_t>operands.coming[k] + start * sizeof(real) + 64 * line))

@@ -1,5 +1,8 @@
 # The terms of an element loss in the open tile, in normal form: 0 for no weight, and NaN for a missing value.
 
+cdef enum:
+    CACHED_ELEMENTS = 1 << 18  # Fewer may well be in the second cache, where fetching them early only costs.
+
 cdef enum Outcome:
     CLEAN
     SOME_MISSING
@@ -27,7 +30,9 @@ cdef inline Operands operands_of(Worker* worker, const Feature* feature, real pr
     cdef Operands operands
     operands.outputs[0] = operands.outputs[1] = operands.rows = operands.state = NULL
     operands.width = operands.along_row = 0
-    look_ahead(&operands, worker.task, feature, worker.start + min(worker.count, 4096 // <Py_ssize_t>sizeof(real)))
+    operands.coming[0] = operands.coming[1] = NULL
+    if worker.task.size >= CACHED_ELEMENTS:
+        look_ahead(&operands, worker.task, feature, worker.start + min(worker.count, 4096 // <Py_ssize_t>sizeof(real)))
     operands.count, operands.constants = worker.padded, constants_of(&feature.recipe, precision)
     operands.truth = tile_column(worker, feature.truth, precision)
     operands.prediction = tile_column(worker, feature.prediction, precision)

@@ -111,12 +111,20 @@ cdef void open_task(QuickTask* quick, QuickPlan plan, const Recipe* recipes, int
     )
 
 
+cdef void total_unit(Worker* worker, const void* sums, Py_ssize_t unit) noexcept nogil:
+    total_run(worker, 0, worker.task.size, <double*>sums, 1)
+
+
 cdef bint find_means(const Task* task, bint mean, bint omit, double* sums) except -1:
     """Of all the elements. Return whether they are in range."""
     cdef Reduction shape
     cdef int at
     shape.outer, shape.reduced, shape.inner, shape.sums = 1, task.size, 1, sums
-    if reduce_task(task, shape) and not omit or not 1e-100 < sums[task.totals] < INFINITY:
+    if stripes_for(task) == 1:
+        run(task, total_unit, sums, 1, totals_scratch(task))
+    else:
+        reduce_task(task, shape)
+    if sums[task.totals + 1] and not omit or not 1e-100 < sums[task.totals] < INFINITY:
         return False
     for at in range(task.totals):
         sums[at] /= sums[task.totals] if mean else 1

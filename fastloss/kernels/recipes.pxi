@@ -33,7 +33,8 @@ cdef struct Recipe:
     double constants[MOST_CONSTANTS]
     float narrow_constants[MOST_CONSTANTS]
     int outputs, totals
-    bint can_narrow, by_row, labelled, cheap
+    int cost  # Of an element, where plain arithmetic costs 1.
+    bint can_narrow, by_row, labelled
     bint whole_truth, truth_sums_to_one, prediction_sums_to_one
 
 
@@ -86,7 +87,7 @@ cdef CachedRecipe prepare(kernel):
     set_domain(recipe, LOWEST_PREDICTION, kernel.prediction.low, kernel.prediction.high)
     recipe.whole_truth = kernel.truth.whole
     recipe.outputs, recipe.totals = kernel.outputs, kernel.totals
-    recipe.by_row, recipe.cheap = kernel.by_row, kernel.fused
+    recipe.by_row, recipe.cost = kernel.by_row, 1 if kernel.fused else 3 if kernel.fold else 6
     recipe.labelled = getattr(kernel.shortcut, "labelled", False)
     recipe.truth_sums_to_one, recipe.prediction_sums_to_one = kernel.truth.sums_to_one, kernel.prediction.sums_to_one
     return cached

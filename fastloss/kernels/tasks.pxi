@@ -3,7 +3,7 @@
 
 cdef enum:
     MOST_STRIPES = 128
-    THREADED_WORK = 80000  # In elements of plain arithmetic. Below this, waking a thread costs more than it saves.
+    THREADED_WORK = 180000  # In elements of plain arithmetic. Below this, waking a thread costs more than it saves.
 
 cdef struct Column:
     Stream values
@@ -44,7 +44,7 @@ cdef void settle(Task* task) noexcept:
         task.totals += feature.recipe.totals
         task.width = max(task.width, width)
         task.narrow &= feature.recipe.can_narrow
-        task.work += <double>task.size * max(1, width) * (1 if feature.recipe.cheap else 4)
+        task.work += <double>task.size * max(1, width) * feature.recipe.cost
     for at in range(task.column_count + task.weighted):
         column = task.columns + at
         task.in_place &= is_one_line(&column.values, task.narrow) and not column.has_missing
