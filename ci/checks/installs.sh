@@ -12,8 +12,9 @@ for version in 3.13 3.12 3.11; do
     works
     rm -rf wheels
     pip wheel --quiet --no-cache-dir --no-deps --wheel-dir wheels "$SDIST"
-    install_anew "$interpreter" "fastloss[cli] @ git+file://$ROOT" --no-cache-dir
+    install_anew "$interpreter" "git+file://$ROOT" --no-cache-dir
     works
+    pip install --quiet "fastloss[cli]"  # the installed package's extra
     printf 'y,p\n1,3\n' > rows.csv
     fastloss evaluate rows.csv --true y --pred p --loss mse --format csv | grep ",mse,4"
     install_anew "$interpreter" wheels/*.whl
