@@ -66,7 +66,7 @@ cdef inline void sum_short_runs(const real* values, Py_ssize_t length, Py_ssize_
                 totals[j] += parts[j]
         for j in range(LANES):
             sums[block * LANES + j] = totals[j]
-    for j in range(runs - runs % LANES, runs):
+    for j in range(0 if real is float and left_range() else runs - runs % LANES, runs):  # Float32 may overflow.
         sums[j] = sum_of(values + j * length, length)
 
 
