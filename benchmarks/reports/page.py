@@ -48,7 +48,7 @@ def page(run: Run) -> str:
     return Template(TEMPLATE.read_text()).substitute(
         date=run.date,
         form=run.machine["form"],
-        cpu=f"{cpu['brand_raw']} (family {cpu.get('family')}), {cpu.get('l3_cache_size', 0) >> 20} MB of L3 cache",
+        cpu=f"{cpu['brand_raw']} (family {cpu.get('family')})",
         system=f"{run.machine['system']} {run.machine['machine']}, Python {run.machine['python_version']}",
         backend=run.machine["backend"],
         versions=", ".join(f"{name} {version}" for name, version in run.machine["versions"].items()),

@@ -25,10 +25,10 @@ def draw(run: Run) -> Figure:
         for place, (label, timing) in enumerate(shown.items()):
             multiple, middle = timing.seconds / ours.seconds, row + (place - (len(shown) - 1) / 2) * BAR_HEIGHT
             legend[label] = axes.barh(middle, multiple, 0.9 * BAR_HEIGHT, color=COLOURS[label])
-            text = duration(ours.seconds) if timing is ours else f"{multiple:.{1 if multiple < 10 else 0}f}\u00d7"
+            text = duration(ours.seconds) if timing is ours else f"{multiple:.{2 if multiple < 1 else 1 if multiple < 10 else 0}f}\u00d7"
             axes.bar_label(legend[label], [f"{text} {peer.contender}" if timing is peer else text], padding=3, size=8)
     axes.set_xscale("log")
-    axes.set_xlim(0.5, 2 * axes.get_xlim()[1])
+    axes.set_xlim(0.7 * min(bar.get_width() for bar in axes.patches), 2 * axes.get_xlim()[1])
     axes.set_ylim(len(cells) - 0.5, -0.5)
     axes.set_xlabel("Time as a multiple of fastloss's, on two cores (log scale; shorter is faster)")
     axes.xaxis.set_major_formatter("{x:g}\u00d7")
