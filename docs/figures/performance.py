@@ -25,7 +25,8 @@ def draw(run: Run) -> Figure:
         for place, (label, timing) in enumerate(shown.items()):
             multiple, middle = timing.seconds / ours.seconds, row + (place - (len(shown) - 1) / 2) * BAR_HEIGHT
             legend[label] = axes.barh(middle, multiple, 0.9 * BAR_HEIGHT, color=COLOURS[label])
-            text = duration(ours.seconds) if timing is ours else f"{multiple:.{2 if multiple < 1 else 1 if multiple < 10 else 0}f}\u00d7"
+            decimals = 2 if multiple < 1 else 1 if multiple < 10 else 0
+            text = duration(ours.seconds) if timing is ours else f"{multiple:.{decimals}f}\u00d7"
             axes.bar_label(legend[label], [f"{text} {peer.contender}" if timing is peer else text], padding=3, size=8)
     axes.set_xscale("log")
     axes.set_xlim(0.7 * min(bar.get_width() for bar in axes.patches), 2 * axes.get_xlim()[1])
