@@ -45,14 +45,18 @@ class Labelling(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """A loss with its parameters checked and its kernels chosen. An `unlabelled` one takes y_true as it is."""
+    """A loss with its parameters checked and its kernels chosen."""
 
     name: str
     definition: Definition
     parameters: dict[str, Any]
     labelling: Labelling
     kernels: tuple[Kernel, ...]
-    unlabelled: bool
+
+    @functools.cached_property
+    def unlabelled(self) -> bool:
+        """Whether it takes y_true as it is."""
+        return self.labelling == Labelling()
 
     @functools.cached_property
     def derivatives(self) -> Kernel | None:
@@ -111,10 +115,10 @@ def _focal(gamma: float, alpha: float | None, from_logits: bool, eps: float) -> 
     else:
         kernel = kernels.FOCAL_SQUARED if gamma == 2 else kernels.FOCAL
     alpha, beta = (1, 1) if alpha is None else (alpha, 1 - alpha)
-    kernel = kernel.given(gamma=gamma, alpha=alpha, beta=beta, eps=eps, cap=_cap(eps))
+    kernel = kernel.given(gamma=gamma, alpha=alpha, beta=beta, eps=eps, cap=_cap(eps), **_in_parts(gamma))
     if gamma > 4:  # the shortcuts multiply the rounding of a probability by gamma
         return replace(kernel, shortcut=None, derivatives_shortcut=None)
-    return kernel.given(**kernel.constants, **_in_parts(gamma))
+    return kernel
 
 
 def _cross_entropy(from_logits: bool, eps: float, label_smoothing: float) -> Kernel:
@@ -182,7 +186,7 @@ def plan(name: str, /, **parameters: Any) -> Plan:
     labelling = Labelling(**{key: value for key, value in parameters.items() if key in Labelling._fields})
     chosen = definition.choose(**{key: value for key, value in parameters.items() if key not in Labelling._fields})
     terms = chosen if isinstance(chosen, tuple) else (chosen,)
-    return Plan(name, definition, parameters, labelling, terms, labelling == Labelling())
+    return Plan(name, definition, parameters, labelling, terms)
 
 
 def bind(name: str, /, **parameters: Any) -> Plan:

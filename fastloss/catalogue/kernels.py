@@ -78,8 +78,8 @@ class Kernel:
         )
 
 
-def _of_residual(formula: Formula, derivatives: Formula | None, *, fused: bool = False) -> Kernel:
-    return Kernel(formula, derivatives=derivatives, fused=fused, residual=True)
+def _of_residual(formula: Formula, derivatives: Formula | None, **options: Any) -> Kernel:
+    return Kernel(formula, derivatives=derivatives, residual=True, **options)
 
 
 SQUARED_ERROR = _of_residual(regression.squared_error, regression.squared_error_derivatives, fused=True)
@@ -87,14 +87,11 @@ ABSOLUTE_ERROR = _of_residual(regression.absolute_error, regression.absolute_err
 HUBER = _of_residual(regression.huber, regression.huber_derivatives, fused=True)
 PINBALL = _of_residual(regression.pinball, regression.pinball_derivatives, fused=True)
 ONE_SIDED_PINBALL = _of_residual(regression.one_sided_pinball, regression.pinball_derivatives)
-PSEUDO_HUBER = replace(
-    _of_residual(regression.pseudo_huber, regression.pseudo_huber_derivatives, fused=True),
-    shortcut=regression.pseudo_huber_shortcut,
+PSEUDO_HUBER = _of_residual(
+    regression.pseudo_huber, regression.pseudo_huber_derivatives, shortcut=regression.pseudo_huber_shortcut, fused=True
 )
-LOG_COSH = replace(
-    _of_residual(regression.log_cosh, regression.log_cosh_derivatives),
-    fold=regression.log_cosh_factor,
-    self_checked="yp",
+LOG_COSH = _of_residual(
+    regression.log_cosh, regression.log_cosh_derivatives, fold=regression.log_cosh_factor, self_checked="yp"
 )
 RESIDUAL = _of_residual(regression.residual, None, fused=True)
 TRUTH = Kernel(regression.truth, fused=True)
