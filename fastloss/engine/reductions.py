@@ -110,7 +110,7 @@ class _Cells:
                     (2.0**-600, (square == math.inf) & (means[-1] > 1e100)),
                 ):
                     if wanted.any():
-                        rescaled = definition.finish(*measure(_scaled(self.job, scale))[:-2])
+                        rescaled = definition.finish(*measure(scaled_job(self.job, scale))[:-2])
                         value = np.where(wanted, rescaled / scale**definition.degree, value)
         return value if _all(weight) else np.where(weight == 0, np.nan, value), omitted
 
@@ -187,7 +187,7 @@ def _all(values: Any) -> bool:
     return bool(np.count_nonzero(values) == values.size if values.ndim else values)
 
 
-def _scaled(job: Job, scale: float) -> Job:
+def scaled_job(job: Job, scale: float) -> Job:
     """Values too large to scale up are clipped. Their squared differences were 0, and stay so."""
     bound = 1e300 if scale > 1 else math.inf
 
