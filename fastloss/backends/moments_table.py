@@ -40,6 +40,7 @@ class Layout:
         self.deviation = sources - 1
         self.features = sources + centred + len(differences)
         self.first_pair = FIRST_FEATURE + 3 * self.features
+        self.totals = slice(FIRST_FEATURE, self.first_pair, 3)
         self.width = self.first_pair + len(pairs) + centred
         self.products = {pair: column for column, pair in enumerate(pairs, self.first_pair)}
         sizes = sources, centred, len(differences), len(pairs)

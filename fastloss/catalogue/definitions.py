@@ -21,8 +21,8 @@ class Definition(NamedTuple):
     """`choose` gives a loss's kernel, or a score's several; `finish` makes a score of their weighted means.
 
     `bounds` is the range of the value. A `centred` score's last kernel is the truth, whose variance it takes.
-    A score made of squares has a `degree`: scaling y and p by s scales it by s to that power. A `joint` kernel
-    gives all of a score's totals in one compiled loop.
+    A score made of squares has a `degree`: scaling y and p by s scales it by s to that power, at least where the
+    squares underflow. A `joint` kernel gives all of a score's totals in one compiled loop.
     """
 
     choose: Callable[..., Kernel | tuple[Kernel, ...]]
@@ -159,7 +159,7 @@ DEFINITIONS = {
     "multiclass_hinge": Definition(kernels.MULTICLASS_HINGE.given, "indices"),
     "cosine_distance": Definition(kernels.COSINE_DISTANCE.given, "rows", bounds=(0, 2)),
     "rmse": Definition(kernels.SQUARED_ERROR.given, finish=scores.root, degree=1),
-    "rmsle": Definition(kernels.SQUARED_LOG_ERROR.given, finish=scores.root),
+    "rmsle": Definition(kernels.SQUARED_LOG_ERROR.given, finish=scores.root, degree=1),
     "wape": Definition(
         lambda: (kernels.ABSOLUTE_ERROR, kernels.ABSOLUTE_TRUTH), finish=scores.ratio, joint=kernels.WAPE_TERMS
     ),

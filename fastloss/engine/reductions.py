@@ -19,6 +19,7 @@ from fastloss.inputs.jobs import Feature, Job, split
 from fastloss.inputs.pairing import reweighted
 
 _CELLS = 1 << 16  # of a result, computed at a time
+LEAST_SQUARE = 1e-280  # a mean of squares below this may have lost digits to underflow
 _AROUND_CENTRE = (Feature(kernels.SQUARED_ERROR, 0, 2), Feature(kernels.RESIDUAL, 0, 2))
 Axes = tuple[int, ...]
 
@@ -54,11 +55,6 @@ def reduce(plan: Plan, job: Job, mean: bool, axis: Any, nan_policy: str, out: Ar
         return result if kept else float(result)
     out[...] = result
     return out
-
-
-def _is_in_range(square: Any) -> Any:
-    """Whether a mean of squares lost nothing to overflow or underflow."""
-    return (square > 1e-280) & (square < math.inf)
 
 
 def _axes(axis: Any, ndim: int) -> Axes:
@@ -103,15 +99,15 @@ class _Cells:
             raise nothing_to_average(self.job, omitted)
         value = np.full_like(weight, definition.finish(*means)) if definition.finish else means[0].copy()
         if definition.finish and definition.degree is not None and not self.job.narrow:
-            square = np.maximum(*means) if definition.centred else means[0]
-            if not _all(_is_in_range(square)):  # a score can be in range while the squares in it are not
-                for scale, wanted in (
-                    (2.0**600, square <= 1e-280),
-                    (2.0**-600, (square == math.inf) & (means[-1] > 1e100)),
-                ):
+            small = means[-1] <= LEAST_SQUARE  # of a centred score, the variance
+            large = (np.maximum(means[0], means[-1]) == math.inf) & (means[-1] > 1e100)
+            if not _all(~(small | large)):  # a score can be in range while the squares in it are not
+                for scale, wanted in (2.0**600, small), (2.0**-600, large):
                     if wanted.any():
-                        rescaled = definition.finish(*measure(scaled_job(self.job, scale))[:-2])
-                        value = np.where(wanted, rescaled / scale**definition.degree, value)
+                        again = measure(scaled_job(self.job, scale))[:-2]
+                        # Where the truth is constant, an error that was in range has already settled r2.
+                        wanted = wanted & ((again[-1] > 0) & (again[-1] < math.inf) | (means[0] <= LEAST_SQUARE))
+                        value = np.where(wanted, definition.finish(*again) / scale**definition.degree, value)
         return value if _all(weight) else np.where(weight == 0, np.nan, value), omitted
 
     def _sums(self, job: Job) -> Array:
@@ -188,13 +184,20 @@ def _all(values: Any) -> bool:
 
 
 def scaled_job(job: Job, scale: float) -> Job:
-    """Values too large to scale up are clipped. Their squared differences were 0, and stay so."""
+    """Values too large to scale up are clipped. Their squared differences were 0, and stay so.
+
+    Logarithms whose difference underflows when squared are those of 1 + x for so small an x that they equal it.
+    """
     bound = 1e300 if scale > 1 else math.inf
 
     def convert(block: Block, index: Index) -> Block:
         return Block(np.asarray(np.clip(block.floats() * scale, -bound, bound)))
 
-    return replace(job, columns=[column.converted(float, convert) for column in job.columns])
+    logarithmic = kernels.SQUARED_LOG_ERROR.formula
+    features = [
+        f._replace(kernel=kernels.SQUARED_ERROR) if f.kernel.formula is logarithmic else f for f in job.features
+    ]
+    return replace(job, columns=[column.converted(float, convert) for column in job.columns], features=features)
 
 
 def _constant(value: float) -> Callable[[Index], Array]:

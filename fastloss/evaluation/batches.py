@@ -13,6 +13,8 @@ from fastloss.backends.moments_numpy import count_omitted
 from fastloss.backends.moments_table import PIVOT, WEIGHT, Layout, Table, read_sum, share
 from fastloss.backends.selection import current, use_backend
 from fastloss.engine.faults import raise_first_fault, raise_missing
+from fastloss.evaluation import scales
+from fastloss.evaluation.scheme import Panel
 from fastloss.inputs.columns import Array, Index
 from fastloss.inputs.jobs import Job, Piece
 
@@ -57,8 +59,9 @@ def measure(
         raise ValueError("the input changed while it was being read") from None
 
 
-def measure_piece(layout: Layout, piece: Piece, nan_policy: str, before: Table) -> Table | None:
+def measure_piece(panel: Panel, piece: Piece, nan_policy: str, before: Table) -> Table | None:
     """What `measure` gives for one piece without groups, or None if anything about it needs care."""
+    layout = panel.layout
     stripes = _new_stripes(layout, piece.blocks[-1].values.size, 1, before[:, PIVOT])
     adder = moments.sink().Adder(layout, stripes, piece.shape[0])
     try:
@@ -67,8 +70,10 @@ def measure_piece(layout: Layout, piece: Piece, nan_policy: str, before: Table) 
     except Declined:
         return None
     table = adder.total()
-    if layout.centred:  # Most pivots are plainly good, and Python's floats tell that far sooner than arrays do.
-        (record,) = table.tolist()
+    (record,) = table.tolist()  # Most records are plainly good, and Python's floats tell that sooner than arrays do.
+    if not scales.is_ordinary(panel, record):
+        return None
+    if layout.centred:
         offset, square = record[layout.total(layout.deviation)], record[layout.total(layout.deviation + 1)]
         if not offset * offset < 0.5 * square * record[WEIGHT] < math.inf and _better_pivots(layout, table) is not None:
             return None

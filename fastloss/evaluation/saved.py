@@ -8,6 +8,7 @@ import numpy as np
 from fastloss.backends.moments_keys import Spans
 from fastloss.backends.moments_table import COUNT, OMITTED
 from fastloss.engine.faults import check_nan_policy
+from fastloss.evaluation import scales
 from fastloss.evaluation.display import printable
 from fastloss.evaluation.grouping import values
 from fastloss.evaluation.grouping.groups import StoredKeys
@@ -17,7 +18,7 @@ from fastloss.inputs.columns import Array
 
 
 def describe(losses: Losses, nan_policy: str, state: State | None) -> tuple[dict[str, Any], list[Array]]:
-    """The header, and the arrays: each panel's table, then each key column's bytes, their lengths and their groups."""
+    """The header, and the arrays: the state's tables, then each key column's bytes, their lengths and their groups."""
     description: dict[str, Any] = {"losses": spell(losses), "nan_policy": nan_policy, "models": None, "keys": {}}
     if state is None:
         return description, []
@@ -25,6 +26,8 @@ def describe(losses: Losses, nan_policy: str, state: State | None) -> tuple[dict
     description |= {"models": state.scheme.models, "keys": {name: stored.kind for name, stored in groups.items()}}
     if other_labels:
         description["other_labels"] = other_labels
+    if state.scalings > scales.UNSCALED:
+        description["scalings"] = state.scalings
     arrays: list[Array] = [*tables]
     for _, keys, of_group in groups.values():
         arrays += [keys.data, (keys.stops - keys.starts).astype(np.int32), of_group]
@@ -53,7 +56,9 @@ def _state(losses: Losses, description: dict[str, Any], arrays: Iterator[Array])
     models, kinds = description["models"], description["keys"]
     _require(all(isinstance(model, str) for model in models) and len(set(models)) == len(models), "bad model names")
     state = State(Scheme(losses, tuple(models)), tuple(kinds))
-    tables = [following(np.float64).reshape(-1, layout.width) for layout in state.layouts]
+    scalings = description.get("scalings", scales.UNSCALED)
+    _require(scalings in (scales.UNSCALED, scales.WEIGHTS_SCALED, scales.ALL_SCALED), "bad scalings")
+    tables = [following(np.float64).reshape(-1, layout.width) for layout in state.layouts * scalings]
     records = len(tables[0]) if kinds else 1
     for table in tables:
         counts = table[:, [COUNT, OMITTED]]

@@ -42,9 +42,13 @@ class Series(NamedTuple):
 
 
 class Panel(NamedTuple):
+    """`degrees` has the features of scores made of squares, each with the power of y and p that it grows by."""
+
     sources: list[Source]
     layout: Layout
     series: list[Series]
+    degrees: dict[int, int]
+    squares: list[int]  # The columns that hold those scores' totals of squares.
 
 
 class Scheme:
@@ -132,7 +136,13 @@ def _panel(members: Sequence[tuple[str, Loss]]) -> Panel:
             (feature, difference) for feature in (difference, *(shared if loss.plan.definition.finish else ()))
         )
         series.append(Series(model, loss, features, baseline, difference))
-    return Panel(list(distinct.values()), Layout(len(distinct), centred, list(differences), sorted(pairs)), series)
+    layout = Layout(len(distinct), centred, list(differences), sorted(pairs))
+    degrees = {one.features[0]: 2 for one in series if one.loss.plan.definition.degree is not None}
+    if centred:
+        degrees |= {layout.deviation: 1, layout.deviation + 1: 2}
+    squares = [layout.total(feature) for feature, degree in degrees.items() if degree == 2]
+    degrees |= {at: 2 for (first, _), at in differences.items() if first in degrees}
+    return Panel(list(distinct.values()), layout, series, degrees, squares)
 
 
 def _is_centred(source: Source) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from fastloss.backends import moments
 from fastloss.backends.moments_keys import Ids
 from fastloss.backends.moments_table import PIVOT, Table, agree_on_pivots
-from fastloss.evaluation import batches, labels
+from fastloss.evaluation import batches, labels, scales
 from fastloss.evaluation.grouping.containers import KeyColumn
 from fastloss.evaluation.grouping.groups import Groups, StoredGroups
 from fastloss.evaluation.scheme import Scheme
@@ -18,6 +18,7 @@ from fastloss.inputs.jobs import Job, Piece
 
 class State:
     """Record i of each table is group i's; spare records at the end are empty. Without keys there is one record.
+    After the panels' own tables come any copies that `scales` calls for.
 
     Each change is worked out beside the tables and put in place last, so one that fails leaves no trace.
     """
@@ -33,6 +34,10 @@ class State:
     def size(self) -> int:
         return 1 if self.groups is None else len(self.groups)
 
+    @property
+    def scalings(self) -> int:
+        return len(self.tables) // len(self.layouts)
+
     def snapshot(self) -> tuple[StoredGroups, list[Table], labels.OtherLabels]:
         """A copy of the groups, of their records and of the labels."""
         groups = {} if self.groups is None else self.groups.store()
@@ -46,17 +51,19 @@ class State:
             else:
                 ids, grouping = self._among_few(self.groups, keys, rows)
                 before = self._records(ids)
-            tables = self._joined(batches.measure(self.layouts, jobs, nan_policy, grouping, before), before)
+            tables = self._joined(self._measure(jobs, nan_policy, grouping, before), before)
             other_labels = labels.joined(self.other_labels, labels.met_in(jobs))
         self._put(ids, tables, other_labels)
 
     def add_pieces(self, pieces: Sequence[Piece], nan_policy: str) -> bool:
         """Add a piece to each panel's one record. Where that is declined, `add_rows` finds the result or the error."""
+        if len(self.tables) > len(pieces):
+            return False
         tables = []
-        for layout, piece, before in zip(self.layouts, pieces, self.tables, strict=True):
-            if (table := batches.measure_piece(layout, piece, nan_policy, before)) is None:
+        for panel, piece, before in zip(self.scheme.panels, pieces, self.tables, strict=True):
+            if (table := batches.measure_piece(panel, piece, nan_policy, before)) is None:
                 return False
-            moments.sink().merge(layout, table, before)
+            moments.sink().merge(panel.layout, table, before)
             tables.append(table)
         self.tables = tables
         return True
@@ -68,6 +75,20 @@ class State:
             ids = np.zeros(1, np.int32) if self.groups is None else self.groups.number_stored(groups)
             tables = self._joined(tables, self._records(ids))
         self._put(ids, tables, other_labels)
+
+    def _measure(
+        self, jobs: Sequence[Job], nan_policy: str, grouping: batches.Grouping | None, before: Sequence[Table]
+    ) -> list[Table]:
+        panels = self.scheme.panels
+        tables = batches.measure(self.layouts, jobs, nan_policy, grouping, before[: len(jobs)])
+        # Beside extreme data, even an ordinary batch may be too far from a pivot for its table to be copied.
+        count = self.scalings if self.scalings == scales.ALL_SCALED else max(map(scales.needed, panels, jobs, tables))
+        if count > scales.UNSCALED:
+            scaled = scales.scaled_jobs(panels, jobs, count)
+            before = scales.extended(panels, before, count)[len(jobs) : count * len(jobs)]
+            with np.errstate(all="ignore"):
+                tables += batches.measure(self.layouts * (count - 1), scaled, nan_policy, grouping, before)
+        return tables
 
     def _transaction(self) -> Any:
         return contextlib.nullcontext() if self.groups is None else self.groups.transaction()
@@ -102,19 +123,22 @@ class State:
 
     def _joined(self, tables: Sequence[Table], before: Sequence[Table]) -> list[Table]:
         """`tables`, with the earlier records added to them."""
-        for layout, table, earlier in zip(self.layouts, tables, before, strict=True):
+        count = max(len(tables), len(before)) // len(self.layouts)
+        tables, before = (scales.extended(self.scheme.panels, own, count) for own in (tables, before))
+        for layout, table, earlier in zip(self.layouts * count, tables, before, strict=True):
             shared = min(len(table), len(earlier))
             table, earlier = table[:shared], earlier[:shared]
             if layout.centred and not np.array_equal(table[:, PIVOT], earlier[:, PIVOT]):
                 earlier = earlier.copy()
                 agree_on_pivots(layout, table, earlier)
             moments.sink().merge(layout, table, earlier)
-        return list(tables)
+        return tables
 
     def _put(self, ids: Ids | None, tables: list[Table], other_labels: labels.OtherLabels) -> None:
         self.other_labels = other_labels
         if ids is None:
             self.tables = tables
         else:
+            self.tables = scales.extended(self.scheme.panels, self.tables, len(tables) // len(self.layouts))
             for table, records in zip(self.tables, tables, strict=True):
                 table[ids] = records[: len(ids)]

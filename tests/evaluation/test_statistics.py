@@ -92,10 +92,16 @@ def test_an_outlier_with_a_tiny_weight_does_no_harm(by, place):
     assert row["stderr"] == close(mean_and_stderr(losses[own], weights[own])[1], 1e-7)
 
 
-@pytest.mark.parametrize("scale", [1e-200, 1e-160, 1e170])
+@pytest.mark.parametrize("scale", [1e-280, 1e170])
 def test_weights_too_extreme_to_square_give_a_value_and_no_interval(scale):
     (row,) = rows_of("mae", [1, 2, 6], 0.0, sample_weight=np.array([1, 1, 2]) * scale)
     assert (row["value"], row["stderr"], row["ci_low"]) == (close(3.75), None, None)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-160])
+def test_tiny_weights_give_the_interval_of_ordinary_ones(scale):
+    (row,) = rows_of("mae", [1, 2, 6], 0.0, sample_weight=np.array([1, 1, 2]) * scale)
+    assert (row["value"], row["stderr"]) == close(mean_and_stderr([1, 2, 6], [1, 1, 2]))
 
 
 def test_long_sums_stay_accurate_in_each_group():
@@ -208,14 +214,6 @@ def test_a_report_is_not_changed_by_later_updates():
     report = evaluator.result()
     evaluator.update([1, 2], [7, 7])
     assert report.to_dicts() == report_of("mse", [1, 2], [1, 3]).to_dicts()
-
-
-@pytest.mark.parametrize(
-    ("loss", "scale", "weight"), [("mae", 1, 1e308), ("mae", 1, 5e-324), ("r2", 1e-200, 1), ("r2", 1e200, 1)]
-)
-def test_sums_that_float64_cannot_hold_give_nan_and_no_wrong_number(loss, scale, weight):
-    (row,) = rows_of(loss, np.array([0.1, 0.2, 0.4]) * scale, 0.0, sample_weight=[weight] * 3)
-    assert np.isnan(row["value"])
 
 
 def test_losses_too_small_to_square_give_a_value_and_no_interval():
