@@ -22,35 +22,62 @@ cdef struct Tally:
     const double* weights
 
 
-cdef inline bint add_by_squares(Worker* worker, const Tile* tile, bint omitting, real precision) noexcept nogil:
-    """Add the open tile to the one record without storing a term, unless anything about it needs care."""
+cdef inline void sum_squares(Worker* worker, Squares* sums, bint omitting, real precision) noexcept nogil:
+    """Of each feature in the open tile. Each loop asks for a share of the next, so memory is busy at an even rate."""
     cdef const Task* task = worker.task
+    cdef const Feature* feature = task.features
     cdef const Recipe* recipe
-    cdef double* own = tile.own
-    cdef double squares, spread, count = 0
-    cdef Operands operands
-    cdef Loop loop
-    cdef Sums found
+    cdef Operands operands = operands_of(worker, feature, precision)
     cdef int features = task.feature_count, at
+    cdef bint fetches = operands.coming[0] and task.column_count <= 2  # A loop has just two arrays to ask for.
+    cdef Py_ssize_t share = worker.count // features, pace = LANES * sizeof(real) // features if fetches else 0
+    cdef Loop loop
     for at in range(features):
-        recipe, operands = &task.features[at].recipe, operands_of(worker, task.features + at, precision)
-        operands.state = &squares
-        if features > 1:
-            fetch_next_tile(worker, worker.count * at // features, worker.count * (at + 1) // features)
+        if task.column_count > 2:
+            fetch_next_tile(worker, at * share, (at + 1) * share)
+        elif features > 1:
+            look_ahead(&operands, task, feature, worker.start + worker.count + at * share)
+        recipe = &feature[at].recipe
+        operands.truth = tile_column(worker, feature[at].truth, precision)
+        operands.prediction = tile_column(worker, feature[at].prediction, precision)
+        operands.constants, operands.state, sums[at].pace = constants_of(recipe, precision), <double*>(sums + at), pace
         loop = recipe.omitting_squares[real is float] if omitting else recipe.squares[real is float]
-        found = loop(&operands)
-        spread = squares - found.total * (found.total / found.weight)
-        if not (is_finite(squares) and squares <= STRONGEST_CANCELLATION * spread) or at and found.weight != count:
+        loop(&operands)
+
+
+cdef bint add_by_squares(
+    Worker* worker, const Tile* tile, Squares* sums, bint omitting, Py_ssize_t start, Py_ssize_t stop,
+) noexcept nogil:
+    """Add these rows to the one record without storing a term, unless anything about them needs care."""
+    cdef const Task* task = worker.task
+    cdef double* own = tile.own
+    cdef double count = 0, kept, total, squares, spread
+    cdef Py_ssize_t rows = stop - start, longest = TILE, at
+    if task.in_place:  # Several features read a tile in turn, so it has to stay in the first cache.
+        longest = SPAN if task.feature_count == 1 else 2 * TILE if task.narrow else TILE
+    memset(sums, 0, task.feature_count * sizeof(Squares))
+    while start < stop:
+        open_tile(worker, start, min(stop - start, longest))
+        if worker.narrow:
+            sum_squares(worker, sums, omitting, <float>0)
+        else:
+            sum_squares(worker, sums, omitting, <double>0)
+        start += worker.count
+    for at in range(task.feature_count):
+        kept = rows - sum_of_lanes(sums[at].omitted)
+        total, squares = sum_of_lanes(sums[at].total), sum_of_lanes(sums[at].squares)
+        spread = squares - total * (total / kept)
+        if not (is_finite(squares) and squares <= STRONGEST_CANCELLATION * spread) or at and kept != count:
             worker.flags_stale = True
             return False
-        count, own[tile.layout.first_pair + at] = found.weight, spread
-        own[total_at(at)], own[centre_at(at)] = found.total, found.total / count
-    if real is float and left_range():
+        count, own[tile.layout.first_pair + at] = kept, spread
+        own[total_at(at)], own[centre_at(at)] = total, total / kept
+    if worker.narrow and left_range():
         return False
     own[COUNT] = own[WEIGHT] = own[SQUARES] = count
     merge_record(tile.layout, tile.table, own)
-    tile.table[OMITTED] += worker.count - count
-    worker.omitted += worker.count - <Py_ssize_t>count
+    tile.table[OMITTED] += rows - count
+    worker.omitted += rows - <Py_ssize_t>count
     return True
 
 
@@ -157,20 +184,15 @@ cdef void add_rows(
 
 
 cdef Py_ssize_t add_plain_rows(
-    Worker* worker, const Tile* tile, bint omitting, Py_ssize_t start, Py_ssize_t stop,
+    Worker* worker, const Tile* tile, Squares* sums, bint omitting, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
     """Go on for as long as `add_by_squares` does, and return the row at which that ended."""
-    cdef const Task* task = worker.task
-    cdef Py_ssize_t longest = TILE
+    cdef Py_ssize_t count, longest = TILE  # Little is lost if the data does not suit.
     while stop - start >= LANES:
-        open_tile(worker, start, next_tile(stop - start, longest))
-        if worker.narrow and not add_by_squares(worker, tile, omitting, <float>0):
+        count = next_tile(stop - start, longest)
+        if not add_by_squares(worker, tile, sums, omitting, start, start + count):
             break
-        if not worker.narrow and not add_by_squares(worker, tile, omitting, <double>0):
-            break
-        start += worker.count
-        if task.in_place:  # Several features read a tile in turn, so it has to stay in the first cache.
-            longest = SPAN if task.feature_count == 1 else 2 * TILE if task.narrow else TILE
+        start, longest = start + count, SPAN
     return start
 
 
@@ -187,9 +209,9 @@ cdef void tally_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
     while start < stop and not worker.declined:
         pause = stop
         if tally.by_squares:
-            start = add_plain_rows(worker, &tile, False, start, stop)
+            start = add_plain_rows(worker, &tile, <Squares*>buffers, False, start, stop)
             if tally.omit and worker.task.column_count == 2:  # Then features that omit as many rows omit the same.
-                start = add_plain_rows(worker, &tile, True, start, stop)
+                start = add_plain_rows(worker, &tile, <Squares*>buffers, True, start, stop)
             pause = min(stop, start + RESPITE * TILE)
         add_rows(worker, tally, &tile, buffers, start, pause)
         start = pause

@@ -1,27 +1,43 @@
 # The loop that gives an evaluator a cheap loss's mean and spread at once. It is stamped like `sweep`.
 
+cdef struct Squares:  # What `operands.state` points to. Its lanes last for several tiles, since summing them stalls.
+    double total[LANES]
+    double squares[LANES]
+    double omitted[LANES]
+    Py_ssize_t pace  # The bytes of `operands.coming` to ask for with each block. Several loops may share that work.
+    char padding[56]  # Keeps the next one's lanes aligned.
+
+
 cdef inline Sums sweep_squares(
     void (*formula)(real, real, const real*, const real*, real*) noexcept nogil,
     const Operands* operands, Mode mode, Check truth_check, Check prediction_check,
 ) noexcept nogil:
-    """The sum of the unweighted terms. That of their squares goes to `operands.state`."""
+    """Adds the unweighted terms and their squares to `operands.state`, and returns nothing of use."""
+    cdef Squares* state = <Squares*>operands.state
+    cdef size_t truth_ahead = <size_t>operands.coming[0], prediction_ahead = <size_t>operands.coming[1]
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
     cdef real c[MOST_CONSTANTS]
     cdef real result[4]
     cdef real[LANES] total, squares, omitted, faults
-    cdef double[LANES] wide_total, wide_squares
     cdef real y = 0, p, term
     cdef bint omitting = mode == OMITTING, absent
-    cdef Py_ssize_t start = 0, stop, count = operands.count, j
+    cdef Py_ssize_t start = 0, stop, count = operands.count, pace = state.pace, j
     copy_constants(operands, c)
     for j in range(LANES):
-        wide_total[j] = wide_squares[j] = omitted[j] = faults[j] = 0
+        omitted[j] = faults[j] = 0
     while start < count:
         stop = min(count, start + run_length(y))
         for j in range(LANES):
             total[j] = squares[j] = 0
         while start < stop:
+            for j in range(LANES * <Py_ssize_t>sizeof(real) // 64):
+                if 64 * j >= pace:
+                    break
+                fetch_early(<const char*>(truth_ahead + 64 * j))
+                fetch_early(<const char*>(prediction_ahead + 64 * j))
+            truth_ahead += pace
+            prediction_ahead += pace
             for j in range(LANES):
                 y, p = truth[start + j], prediction[start + j]
                 formula(y, p, c, NULL, result)
@@ -34,7 +50,10 @@ cdef inline Sums sweep_squares(
                     omitted[j] += where(absent, <real>1, <real>0)
             start += LANES
         for j in range(LANES):
-            wide_total[j] += total[j]
-            wide_squares[j] += squares[j]
-    operands.state[0] = sum_of_lanes(wide_squares)
-    return summary(wide_total, wide_total, omitted, faults, count, mode)
+            state.total[j] += total[j]
+            state.squares[j] += squares[j]
+    for j in range(LANES):
+        state.total[j] += poison(faults[j])
+        if omitting:
+            state.omitted[j] += omitted[j]
+    return Sums(0, 0, 0)
