@@ -56,8 +56,8 @@ def _evaluator(cell: Cell) -> Job:
     data, options = data_of(cell), cell.options
     evaluator = fastloss.Evaluator([_loss(name) for name in (FIVE_ARITHMETIC if options.five_losses else [cell.loss])])
     keys = table_of(cell)["key"] if options.text_keys else data.keys
-    as_parts = tuple if options.five_losses else list
-    return Job(partial(evaluator.update, data.y, data.p, by=keys), lambda _: as_parts(_values(evaluator.result())))
+    values = _means_and_mean_squares if options.five_losses else _values
+    return Job(partial(evaluator.update, data.y, data.p, by=keys), lambda _: values(evaluator.result()))
 
 
 def _evaluate(cell: Cell) -> Job:
@@ -113,3 +113,8 @@ def _loss(name: str) -> fastloss.Loss:
 
 def _values(report: Any) -> list[float]:
     return [row["value"] for row in report.to_dicts()]
+
+
+def _means_and_mean_squares(report: Any) -> tuple[float, ...]:
+    pairs = [(row["value"], row["stderr"] ** 2 * (row["count"] - 1)) for row in report.to_dicts()]
+    return tuple(number for mean, variance in pairs for number in (mean, variance + mean**2))

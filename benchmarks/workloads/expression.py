@@ -38,8 +38,13 @@ def _reduced_loss(cell: Cell, xp: Namespace) -> Callable[..., Array]:
         present = ~xp.isnan(p)
         return xp.where(present, formula(xp, y, p), 0.0).sum() / xp.count_nonzero(present)
 
+    def five_with_squares(y: Array, p: Array) -> tuple[Array, ...]:
+        """An interval needs the mean square beside the mean."""
+        losses = (TABLE[name].formula(xp, y, p) for name in FIVE_ARITHMETIC)
+        return tuple(mean for loss in losses for mean in (loss.mean(), (loss * loss).mean()))
+
     if options.five_losses:
-        return lambda y, p: tuple(TABLE[name].formula(xp, y, p).mean() for name in FIVE_ARITHMETIC)
+        return five_with_squares
     if entry.score:
         return lambda y, p: entry.score(xp, formula(xp, y, p).mean(), *(term(y).mean() for term in entry.truth_terms))
     if options.weighted:
