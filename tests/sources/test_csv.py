@@ -202,3 +202,20 @@ def test_point_is_no_decimal_mark_beside_decimal_commas(run):
 def test_endless_line_is_refused(run):
     with pytest.raises(SourceError, match="line is longer"):
         run("y,p\n" + "1" * 5000)
+
+
+@pytest.mark.parametrize(("cell", "value"), [("10", 10), ("0.5", 0.5), ("-1", 1), ("9", 9), ("true", 1), ("", None)])
+def test_single_digits_until_a_later_row(run, cell, value):
+    [row] = run("y,p\n" + "0,0\n" * 400 + f"{cell},0\n" + "0,0\n" * 400, "mae", nan_policy="omit")
+    assert (row["value"], row["omitted"]) == (pytest.approx((value or 0) / 801), int(value is None))
+
+
+@pytest.mark.parametrize("cell", ["x", "/", ":"])
+def test_one_character_that_is_no_digit(run, cell):
+    with pytest.raises(SourceError, match=r"line 402\b.*is not a number"):
+        run("y,p\n" + "0,0\n" * 400 + f"{cell},0\n")
+
+
+def test_inch_signs_before_line_ends_within_quotes(run):
+    rows = run("y,p,k\n" + '1,0,7" disc\n1,0,"a\n\n\n\nb"\n' * 300, "mae", by="k")
+    assert {row["k"]: row["count"] for row in rows} == {'7" disc': 300, "a\n\n\n\nb": 300}

@@ -244,3 +244,59 @@ def test_progress_goes_to_stderr(tmp_path, capsys):
     printed = capsys.readouterr()
     assert "%" in printed.err
     assert not printed.out
+
+
+@pytest.fixture
+def shards(tmp_path, monkeypatch):
+    """Writes rows to a hundred files that are small enough to be evaluated together."""
+    monkeypatch.setattr("fastloss.sources.files.pipeline._WORTH_A_THREAD_BYTES", 1 << 19)
+
+    def write_shards(data, name):
+        for number in range(100):
+            rows = {column: values[3 * number : 3 * number + 3] for column, values in data.items()}
+            write(rows, tmp_path / f"shard={number:02}", name)
+        return tmp_path
+
+    return write_shards
+
+
+@each_format
+def test_many_small_files(name, shards):
+    folder = shards(clicks(), name)
+    assert_matches(fl.evaluate(folder, LOSSES, **ROLES).to_dicts(), clicks())
+    rows = fl.evaluate(folder, "mae", y_true="shard", y_pred="weight", by="shard").to_dicts()
+    errors = [abs(row // 3 - weight) for row, weight in enumerate(clicks()["weight"])]
+    assert [row["shard"] for row in rows] == [f"{number:02}" for number in range(100)]
+    assert [row["value"] for row in rows] == pytest.approx([sum(errors[at : at + 3]) / 3 for at in range(0, 300, 3)])
+
+
+@each_format
+def test_first_bad_value_among_small_files_is_placed(name, shards):
+    data = clicks()
+    data["new"][211] = data["new"][220] = 1.5
+    with pytest.raises(SourceError, match=r"shard=70.*, row 2\b.*column 'new'.*1\.5"):
+        fl.evaluate(shards(data, name), LOSSES, **ROLES)
+
+
+def test_small_files_may_differ_in_type(shards):
+    data = clicks()
+    data["clicked"][30:33] = map(bool, data["clicked"][30:33])
+    data["weight"][60:63] = [1, 2, 3]
+    assert_matches(fl.evaluate(shards(data, "groups.parquet"), LOSSES, **ROLES).to_dicts(), data)
+
+
+def test_damage_reads_the_same_among_other_small_files(shards, tmp_path):
+    def outcome(*paths):
+        try:
+            return {row["k"] for row in fl.evaluate(paths, "mse", y_true="y", y_pred="y", by="k").to_dicts()}
+        except (ValueError, TypeError):
+            return None
+
+    sound, damaged = tmp_path / "sound.parquet", tmp_path / "damaged.parquet"
+    pq.write_table(pa.table({"k": ["z"], "y": [0]}), sound)
+    pq.write_table(pa.table({"k": list("abcde" * 4), "y": [0] * 20}), damaged, compression="none")
+    content = damaged.read_bytes()
+    for at in range(4, 120):
+        damaged.write_bytes(content[:at] + b"\x7f" + content[at + 1 :])
+        alone = outcome(damaged)
+        assert outcome(sound, damaged) == (alone and alone | {"z"})

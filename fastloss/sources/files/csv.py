@@ -7,12 +7,12 @@ from functools import partial, reduce
 from itertools import chain, islice
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from fastloss.extras import require
 from fastloss.sources.errors import BatchError
 from fastloss.sources.files import csv_rows, values
-from fastloss.sources.files.csv_header import Header, read_header
+from fastloss.sources.files.csv_header import SEPARATORS, Header, read_header
 from fastloss.sources.files.part import Part
 from fastloss.sources.files.request import Request
 
@@ -23,7 +23,7 @@ _COMMON_MISSING = [word for word in values.MISSING if not word.startswith(("1", 
 
 def parts(request: Request) -> Iterator[Part]:
     """The parts of a CSV file."""
-    size = request.file.path.stat().st_size
+    size = request.file.size
     with _open(request) as (raw, blocks):
         first = next(blocks)
         header = read_header(first, request)
@@ -40,13 +40,15 @@ def _open(request: Request) -> Iterator[tuple[pa.NativeFile, Iterator[bytearray]
     """The file on disk, and its text in blocks of UTF-8."""
     with pa.OSFile(str(request.file.path)) as raw:
         stream = pa.input_stream(raw, compression=request.file.codec)
-        yield raw, csv_rows.blocks(pa.transcoding_input_stream(stream, request.csv.encoding, "utf-8"))
+        text = pa.transcoding_input_stream(stream, request.csv.encoding, "utf-8")
+        yield raw, csv_rows.blocks(text, request.csv.separator or SEPARATORS)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _BlockReader:
     request: Request
     header: Header
+    digits_hold: bool = True  # so far; either way gives the same numbers, so threads may race for this
 
     def decode(self, block: bytearray) -> pa.Table:
         """The wanted columns of a block."""
@@ -57,17 +59,29 @@ class _BlockReader:
 
     def _decode(self, block: bytearray) -> pa.Table:
         """Have Arrow convert as it parses or, failing that, convert with care."""
-        text_columns = self.request.job.text_columns
-        types = {
-            name: pa.string() if name in text_columns else pa.bool_() if name in self.header.booleans else pa.float64()
-            for name in self.header.positions
-        }
+        if self.header.digits and self.digits_hold:
+            with suppress(pa.ArrowInvalid):
+                return self._convert(block, self.header.digits)
+            self.digits_hold = False
         with suppress(pa.ArrowInvalid):
-            table = self._parse(block, types)
-            columns = {name: self._labels(table[name]) if name in text_columns else table[name] for name in types}
-            if not _has_empty_row(list(columns.values())):
-                return pa.table(columns)
+            if not _has_empty_row((table := self._convert(block, frozenset())).columns):
+                return table
         return self._decode_carefully(block)
+
+    def _convert(self, block: bytearray, digits: frozenset[str]) -> pa.Table:
+        """Columns of `digits` are read as bytes, in half the time that they take as numbers."""
+        text = self.request.job.text_columns
+        types = dict.fromkeys(self.header.positions, pa.float64())
+        for names, kind in (self.header.booleans, pa.bool_()), (digits, pa.binary(1)), (text, pa.string()):
+            types |= {name: kind for name in types if name in names}
+        columns = dict(zip(types, self._parse(block, types).columns, strict=True))
+        for name, cells in columns.items():
+            if name in text:
+                values.check_utf8(cells)
+                columns[name] = self._labels(cells)
+            elif name in digits:
+                columns[name] = values.from_digits(cells)
+        return pa.Table.from_arrays(list(columns.values()), list(columns))
 
     def _decode_carefully(self, block: bytearray) -> pa.Table:
         """Allow for blank rows and rarer spellings, and find the row of anything else."""
@@ -112,6 +126,7 @@ class _BlockReader:
                 include_columns=list(by_position),
                 column_types=by_position,
                 null_values=_COMMON_MISSING,
+                check_utf8=False,
                 decimal_point=header.decimal or header.separator,  # while it is open, either mark needs care
             ),
         )
@@ -119,7 +134,7 @@ class _BlockReader:
         return table.rename_columns(list(types))
 
     def _labels(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
-        return values.to_labels(pc.utf8_trim_whitespace(text) if self.header.padded else text)
+        return values.to_labels(require("pyarrow.compute").utf8_trim_whitespace(text) if self.header.padded else text)
 
     def line_of_row(self, block_number: int, row: int) -> int:
         """Read the file again to count its lines, which spares a sound file the cost."""
@@ -134,11 +149,13 @@ class _BlockReader:
 def _has_empty_row(columns: list[pa.ChunkedArray]) -> bool:
     if not all(column.null_count for column in columns):
         return False
+    pc = require("pyarrow.compute")
     return bool(pc.any(reduce(pc.and_, map(pc.is_null, columns))).as_py())
 
 
 def _last_row_is_as_large_as_all(table: pa.Table) -> bool:
     """Tells a row of totals from a group that happens to be called Total."""
+    pc = require("pyarrow.compute")
     numbers = (column for column in table.columns if column.type == pa.float64())
     ends = [(column[-1].as_py(), pc.sum(column[:-1]).as_py()) for column in numbers] if table.num_rows > 2 else []
     return any(last and rest and last / rest > 0.999 for last, rest in ends)

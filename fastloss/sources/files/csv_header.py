@@ -5,6 +5,7 @@ Going by the names needs no statistics of the rows, and so cannot take a row of 
 
 import csv
 import re
+import string
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,8 +15,9 @@ from fastloss.sources.errors import SourceError
 from fastloss.sources.files.request import Request
 from fastloss.sources.files.values import decimal_mark
 
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _LINES_SEARCHED = 100
+_DIGITS = set(string.digits)
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 
 
@@ -29,6 +31,7 @@ class Header:
     width: int
     positions: dict[str, int]  # of the job's columns
     booleans: frozenset[str]  # the columns that begin with true and false
+    digits: frozenset[str]  # and those that begin with single digits, as labels do
     padded: bool  # spaces stand around the separators, and are no part of the values
 
 
@@ -37,13 +40,13 @@ def read_header(start: bytearray, request: Request) -> Header:
     options, job = request.csv, request.job
     skipped = options.skip_rows or 0
     lines = [match[0] for match in islice(_LINE.finditer(start), skipped + 2 * _LINES_SEARCHED)]
-    text = [line.decode("utf-8-sig", errors="replace") for line in lines]
+    text = [line.decode(errors="replace").removeprefix("\ufeff") for line in lines]
     wanted = {_fold(column) for column in job.columns}
     needed = wanted - {_fold(key) for key in request.file.partition}
 
     best, best_rank = None, (0, 0)
     for first in range(skipped, min(len(lines), skipped + _LINES_SEARCHED)):
-        for separator in options.separator or _SEPARATORS:
+        for separator in options.separator or SEPARATORS:
             for names, end in islice(_records(text, first, separator), 1):
                 if any(names) and (rank := (len(wanted & set(map(_fold, names))), len(names))) > best_rank:
                     best, best_rank = (names, end, separator), rank
@@ -64,14 +67,17 @@ def read_header(start: bytearray, request: Request) -> Header:
     positions = {column: names.index(column) for column in request.stored_columns(names, advice)}
 
     rows = [row for row, _ in _records(text, end, separator) if len(row) == len(names)]
-    samples = {name: {_fold(row[at]) for row in rows} for name, at in positions.items() if name in job.number_columns}
+    samples = {name: {row[at] for row in rows} for name, at in positions.items() if name in job.number_columns}
     return Header(
         size=sum(map(len, lines[:end])),
         separator=separator,
         decimal=options.decimal or decimal_mark(set().union(*samples.values()), separator),
         width=len(names),
         positions=positions,
-        booleans=frozenset(name for name, cells in samples.items() if cells & {"true", "false"}),
+        booleans=frozenset(
+            name for name, cells in samples.items() if {"true", "false"} & set(map(str.strip, map(str.casefold, cells)))
+        ),
+        digits=frozenset(name for name, cells in samples.items() if cells <= _DIGITS and name not in job.text_columns),
         padded=padded,
     )
 

@@ -1,6 +1,7 @@
 """Where the rows of CSV text begin and end. Arrow parses them; this cuts blocks for it and finds lines for errors."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,13 +13,17 @@ from fastloss.sources.errors import BatchError
 BLOCK_BYTES = 4 << 20
 LONGEST_ROW_BYTES = BLOCK_BYTES // 2
 _TAIL_BYTES = 1 << 14
+_COUNTED_BYTES = 1 << 19  # at a time, so that the comparisons stay in cache
 
 _QUOTED = rb'"(?:[^"]++|"")*+"'
 
 
-def blocks(stream: pa.NativeFile) -> Iterator[bytearray]:
+def blocks(stream: pa.NativeFile, separators: str) -> Iterator[bytearray]:
     """The stream in blocks of whole rows, so that each can be parsed on its own thread."""
-    rest = bytearray()
+    rest = bytearray(stream.read(BLOCK_BYTES // 16))
+    if len(rest) < BLOCK_BYTES // 16:  # clearing a whole block would take longer than parsing so little
+        yield rest
+        return
     while True:
         block = bytearray(BLOCK_BYTES)
         block[: len(rest)] = rest
@@ -26,7 +31,7 @@ def blocks(stream: pa.NativeFile) -> Iterator[bytearray]:
         if size < BLOCK_BYTES:
             yield block[:size]
             return
-        end = _end_of_rows(block)
+        end = _end_of_rows(block, separators)
         if not end:
             raise pa.ArrowInvalid(f"a line is longer than the limit of {LONGEST_ROW_BYTES >> 20} MB")
         rest = block[end:]
@@ -34,10 +39,13 @@ def blocks(stream: pa.NativeFile) -> Iterator[bytearray]:
         yield block
 
 
-def _end_of_rows(block: bytearray) -> int:
+def _end_of_rows(block: bytearray, separators: str) -> int:
     """The end of the last line that does not lie within quotes."""
     last = end = _line_start(block, len(block) - 1)  # the final byte may be half of a CRLF
-    within_quotes = b'"' in block and _count(block, b'"', end) % 2
+    # A lone quote that follows a field's text opens nothing, so the count may start at the last of these.
+    closing = re.compile(rb'(?s).*"(?<=[^%b\r\n"]")(?!")' % re.escape(separators.encode()))
+    outside = closing.match(block, max(len(BOM_UTF8) + 1, end - _TAIL_BYTES), end)
+    within_quotes = b'"' in block and _count(block, b'"', outside.end() if outside else 0, end) % 2
     while within_quotes:
         earlier = _line_start(block, block.rfind(b'"', 0, end))
         if earlier < len(block) - LONGEST_ROW_BYTES:
@@ -51,13 +59,17 @@ def _line_start(block: bytearray, position: int) -> int:
     return block.rfind(b"\n", 0, position) + 1 or block.rfind(b"\r", 0, position) + 1
 
 
-def _count(block: bytearray, byte: bytes, end: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8, end) == byte[0]))  # much faster than bytes.count
+def _count(block: bytearray, byte: bytes, start: int, end: int) -> int:
+    """Much faster than `bytes.count`."""
+    text = np.frombuffer(block, np.uint8, end)
+    return sum(
+        int(np.count_nonzero(text[at : at + _COUNTED_BYTES] == byte[0])) for at in range(start, end, _COUNTED_BYTES)
+    )
 
 
 def count_lines(text: bytearray) -> int:
     """The number of line ends in `text`."""
-    return _count(text, b"\n", len(text)) or text.count(b"\r")
+    return _count(text, b"\n", 0, len(text)) or text.count(b"\r")
 
 
 def without_blank_rows(block: bytearray, separator: str) -> bytearray:

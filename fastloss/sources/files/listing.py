@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -28,6 +28,11 @@ class File:
     path: Path
 
     @cached_property
+    def size(self) -> int:
+        """In bytes."""
+        return self.path.stat().st_size
+
+    @cached_property
     def codec(self) -> str | None:
         """The compression of the file as a whole."""
         return _CODECS.get(self.path.suffix.lower())
@@ -35,7 +40,7 @@ class File:
     @cached_property
     def suffix(self) -> str:
         """The suffix that tells the format: ".csv" for "a.CSV.gz"."""
-        return Path(self.path.stem if self.codec else self.path).suffix.lower()
+        return (Path(self.path.stem) if self.codec else self.path).suffix.lower()
 
     def format(self) -> str:
         """The module that reads the file: "parquet", "ipc" or "csv"."""
@@ -71,8 +76,10 @@ def list_files(paths: Sequence[str | os.PathLike[str]]) -> list[File]:
 def _each_once(files: Iterable[File]) -> list[File]:
     """Without the repeats that a link such as latest/ leads to. The path with more partition values wins."""
     chosen: dict[str, File] = {}
+    real_folder = cache(os.path.realpath)
     for file in files:
-        real = os.path.realpath(file.path)
+        folder, name = os.path.split(file.path)
+        real = os.path.realpath(file.path) if os.path.islink(file.path) else os.path.join(real_folder(folder), name)
         if real not in chosen or len(file.partition) > len(chosen[real].partition):
             chosen[real] = file
     return list(chosen.values())
@@ -96,12 +103,12 @@ def _tables_under(folder: Path) -> Iterator[File]:
             f"{folder} is a Delta or Iceberg table, whose files include deleted rows; "
             "open it with a library that reads its log, and pass that query to evaluate"
         )
-    for entry in sorted(folder.iterdir()):
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if _is_hidden(entry.name):
             continue
         if entry.is_dir():
-            yield from _tables_under(entry)
-        elif (file := File(entry)).suffix in {"", *_FORMATS, *_UNREADABLE} or file.codec:
+            yield from _tables_under(folder / entry.name)
+        elif (file := File(folder / entry.name)).suffix in {"", *_FORMATS, *_UNREADABLE} or file.codec:
             yield file
 
 

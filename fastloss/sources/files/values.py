@@ -1,13 +1,17 @@
-"""From text to numbers and labels, one column at a time."""
+"""From text to numbers and labels, one column at a time.
+
+`pyarrow.compute` takes as long to import as half a million rows take to parse, so ordinary files do without it.
+"""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions
 
+from fastloss.extras import require
 from fastloss.sources.errors import BatchError
 
 # In a column of numbers only: as a key or a label, "NA" is a value like any other.
@@ -29,16 +33,42 @@ def to_text(cells: pa.ChunkedArray, column: str) -> pa.ChunkedArray:
 
 def to_labels(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """The text as typed, with null for an empty cell."""
-    lengths = pc.binary_length(text)
-    return text if pc.min(lengths).as_py() else pc.if_else(lengths.cast(pa.bool_()), text, pa.NULL)
+    if all(
+        np.diff(np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)).all()
+        for chunk in text.chunks
+    ):
+        return text
+    pc = require("pyarrow.compute")
+    return pc.if_else(pc.binary_length(text).cast(pa.bool_()), text, pa.NULL)
 
 
-def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
+def check_utf8(text: pa.ChunkedArray) -> None:
+    """Raise `ArrowInvalid` unless it is. Arrow checks cell by cell, which ASCII can be spared."""
+    if any(np.frombuffer(chunk.buffers()[2] or b"", np.uint8).max(initial=0) > 127 for chunk in text.chunks):
+        text.validate(full=True)
+
+
+def from_digits(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cells of one byte as float64. Raises `ArrowInvalid` unless they are digits."""
+    chunks = [
+        np.frombuffer(chunk.buffers()[1], np.uint8, len(chunk), chunk.offset) - ord("0") for chunk in cells.chunks
+    ]
+    if any(digits.max(initial=0) > 9 for digits in chunks):
+        raise pa.ArrowInvalid("a cell is no digit")
+    buffers = [pa.py_buffer(digits.astype(np.float64)) for digits in chunks]
+    return pa.chunked_array(
+        [pa.Array.from_buffers(pa.float64(), own.size // 8, [None, own]) for own in buffers], pa.float64()
+    )
+
+
+def decimal_mark(cells: Collection[str], separator: str) -> str | None:
     """Go by cells such as "0,5". Where all are like "1,250", choose the mark that has them refused, not misread.
 
     A point marks thousands only in those countries whose spreadsheets write semicolons. So between semicolons, and
     only there, whole numbers leave the mark open: None.
     """
+    if separator != ";" and "," not in "".join(cells):
+        return "."
     numbers = [match for cell in cells if (match := _MARKED_NUMBER.fullmatch(cell.strip()))]
     if certain := {number[1] for number in numbers if not _MAYBE_THOUSANDS.fullmatch(number[0])}:
         return "," if "," in certain else "."
@@ -49,7 +79,7 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str | None:
 
 def to_numbers(text: pa.ChunkedArray, column: str, decimal: str | None = ".") -> pa.ChunkedArray:
     """Numbers, missing values, and true or false in any letter case, as float64."""
-    text = text.cast(pa.string())
+    pc, text = require("pyarrow.compute"), text.cast(pa.string())
     if decimal is None:
         marked = text.filter(pc.match_substring_regex(text, "[.,]"))
         decimal = decimal_mark(marked[:_CELLS_SAMPLED].to_pylist(), ";") or "."
