@@ -7,6 +7,7 @@ cdef enum:
     THREADED_TOTAL = 65536  # Numbers.
     SCATTER_WORK = 8  # What adding a term to its group's record costs, in elements of plain arithmetic.
     STRONGEST_CANCELLATION = 32  # The most by which Σ z² may exceed Σ (z - mean)², if that is to come from it.
+    SHARED_LEAD = 8192  # How many bytes early several features fetch their columns.
     RESPITE = 32  # Tiles that are not given to `add_by_squares` after it has declined one.
 
 cdef struct Tally:
@@ -23,7 +24,7 @@ cdef struct Tally:
 
 
 cdef inline void sum_squares(Worker* worker, Squares* sums, bint omitting, real precision) noexcept nogil:
-    """Of each feature in the open tile. Each loop asks for a share of the next, so memory is busy at an even rate."""
+    """Of each feature in the open tile. Each loop asks for a share of a later one, so memory is evenly busy."""
     cdef const Task* task = worker.task
     cdef const Feature* feature = task.features
     cdef const Recipe* recipe
@@ -36,7 +37,7 @@ cdef inline void sum_squares(Worker* worker, Squares* sums, bint omitting, real 
         if task.column_count > 2:
             fetch_next_tile(worker, at * share, (at + 1) * share)
         elif features > 1:
-            look_ahead(&operands, task, feature, worker.start + worker.count + at * share)
+            look_ahead(&operands, task, feature, worker.start + SHARED_LEAD // sizeof(real) + at * share)
         recipe = &feature[at].recipe
         operands.truth = tile_column(worker, feature[at].truth, precision)
         operands.prediction = tile_column(worker, feature[at].prediction, precision)
@@ -54,7 +55,7 @@ cdef bint add_by_squares(
     cdef double count = 0, kept, total, squares, spread
     cdef Py_ssize_t rows = stop - start, longest = TILE, at
     if task.in_place:  # Several features read a tile in turn, so it has to stay in the first cache.
-        longest = SPAN if task.feature_count == 1 else 2 * TILE if task.narrow else TILE
+        longest = SPAN if task.feature_count == 1 else TILE if task.narrow else TILE // 2
     memset(sums, 0, task.feature_count * sizeof(Squares))
     while start < stop:
         open_tile(worker, start, min(stop - start, longest))
