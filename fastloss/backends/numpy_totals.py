@@ -1,76 +1,65 @@
-"""The NumPy backend's way to the mean or sum of plain arrays, with nothing between one block and the next."""
+"""The NumPy backend's way to the mean or sum of plain arrays, which spares a small call the cost of a job."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
-from fastloss.backends.numpy_folds import Weights, fold_of
-from fastloss.backends.numpy_sums import total
-from fastloss.backends.numpy_terms import BLOCK, are_inside, cheapest, is_long_integer, outputs_of, suits_float32
+from fastloss.backends.numpy_blocks import Programs, Runner, programs_of
+from fastloss.backends.numpy_tasks import SMALL
 from fastloss.catalogue.definitions import Plan
-from fastloss.catalogue.kernels import Kernel
-from fastloss.inputs.columns import NUMBERS, Array
+from fastloss.inputs.columns import NUMBERS
+from fastloss.inputs.jobs import Feature
 from fastloss.inputs.pairing import precision
 
 
-def quick_total(plan: Plan, y_true: Any, y_pred: Any, sample_weight: Any, mean: bool) -> float | None:
-    """None unless the arrays are alike and every value is present, allowed and in range."""
-    kernel = plan.kernels[0]
-    if not (plan.unlabelled and len(plan.kernels) == 1 and _are_alike(kernel, y_true, y_pred, sample_weight)):
+def quick_total(plan: Plan, y: Any, p: Any, w: Any, mean: bool, omit: bool) -> float | None:
+    """None unless the arrays are alike and every value is allowed and in range."""
+    arrays = [y, p] if w is None else [y, p, w]
+    forms: list[Any] = []
+    for x in arrays:
+        if type(x) is not np.ndarray or not ((contiguous := x.flags.c_contiguous) or x.ndim == 1):
+            return None
+        forms += x.dtype, contiguous
+    shape, width = (p.shape[:-1], sum(p.shape[-1:])) if plan.kernels[0].by_row else (p.shape, 0)
+    if not (shape and p.size and y.shape in (shape, p.shape) and (w is None or w.shape == shape)):
         return None
-    narrow = precision(plan, y_true.dtype, y_pred.dtype, kernel.by_row)[0] and suits_float32(kernel)
-    dtype = np.float32 if narrow else np.float64
-    y, p = y_true.reshape(-1), y_pred.reshape(-1, *y_pred.shape[y_true.ndim :])
-    w = None if sample_weight is None else sample_weight.reshape(-1)
-    step = max(1, (2 if narrow else 1) * BLOCK * len(y) // p.size)
-    sums, weights = [], []
-    with np.errstate(all="ignore", under="raise" if narrow else "ignore"):
-        try:
-            for start in range(0, len(y), step):
-                at = slice(start, start + step)
-                own = Weights(None, len(y[at])) if w is None else _weights(w[at], dtype)
-                sums.append(_block_total(kernel, y[at], p[at], own, dtype))
-                weights.append(own.total)
-                if not math.isfinite(sums[-1] + own.total):
-                    return None
-            value, weight = math.fsum(sums), math.fsum(weights)
-        except (FloatingPointError, OverflowError):
+    if width or len(shape) > 1:
+        arrays = [x.reshape(-1, *x.shape[len(shape) :]).T for x in arrays]
+    if (programs := _programs(plan, width, y.ndim < p.ndim, p.size <= SMALL, *forms)) is None:
+        return None
+
+    runner, size, step = Runner(programs), arrays[0].shape[-1], programs.rows
+    blocks = []
+    for start in range(0, size, step):
+        sums = runner.run(arrays if size <= step else [x[..., start : start + step] for x in arrays])
+        if sums is None or (sums[-1] and not omit):
             return None
-        if weight < 1e-100 or (narrow and value < 1e-25 and w is not None):  # products may have underflowed
-            return None
-        if not plan.definition.finish:
-            return value / weight if mean else value
-        # A score may be in range while its squares are not.
-        return float(plan.definition.finish(value / weight)) if 1e-280 < value / weight < math.inf else None
+        blocks.append(sums)
+    try:
+        *totals, weight, _ = blocks[0] if size <= step else map(math.fsum, zip(*blocks, strict=True))
+    except OverflowError:
+        return None
+    if weight < 1e-100:  # products may have underflowed
+        return None
+    if not plan.definition.finish:
+        return float(totals[0] / weight if mean else totals[0])
+    if not 1e-280 < totals[0] / weight < math.inf:  # a score may be in range while its squares are not
+        return None
+    with np.errstate(all="ignore"):
+        return float(plan.definition.finish(*(np.float64(total) / weight for total in totals)))
 
 
-def _are_alike(kernel: Kernel, y: Any, p: Any, w: Any) -> bool:
-    for array in (y, p) if w is None else (y, p, w):
-        if type(array) is not np.ndarray or array.dtype.char not in NUMBERS:
-            return False
-        if not array.size or not (array.ndim == 1 or array.flags.c_contiguous):
-            return False
-    if kernel.by_row and not (y.dtype.kind in "iu" and p.ndim and p.shape[-1] <= 16 * BLOCK and fold_of(kernel)):
-        return False
-    return bool(y.shape == (p.shape[:-1] if kernel.by_row else p.shape) and (w is None or w.shape == y.shape))
-
-
-def _weights(values: Array, dtype: type[np.floating]) -> Weights:
-    values = values.astype(np.result_type(values, dtype), copy=False)
-    return Weights(values, total(values) if values.min() >= 0 else math.nan)
-
-
-def _block_total(kernel: Kernel, y: Array, p: Array, weights: Weights, dtype: type[np.floating]) -> float:
-    """NaN declines."""
-    if dtype is np.float64 and (is_long_integer(y) or is_long_integer(p)):
-        return math.nan
-    y, p = y if kernel.by_row else y.astype(dtype, copy=False), p.astype(dtype, copy=False)
-    if fold := fold_of(kernel):
-        value = fold(y, p, weights, kernel.constants)
-        if 1e-25 < value < math.inf:
-            return value
-    if kernel.by_row:
-        return math.nan
-    terms = outputs_of(kernel, cheapest(kernel, y), y, p)[0]
-    return weights.sum(terms) if are_inside(kernel, y, p) else math.nan
+@functools.lru_cache(maxsize=256)
+def _programs(plan: Plan, width: int, indexed: bool, small: bool, *forms: Any) -> Programs | None:
+    """`forms` has each array's dtype, and then whether it is contiguous."""
+    dtypes = forms[::2]
+    if not plan.unlabelled or plan.definition.centred or any(dtype.char not in NUMBERS for dtype in dtypes):
+        return None
+    if width and ("indices" if indexed else "rows") not in plan.definition.truth:
+        return None
+    widths = 0 if indexed else width, width, 0
+    sources = tuple((dtype, widths[at], not forms[2 * at + 1], False) for at, dtype in enumerate(dtypes))
+    narrow, _ = precision(plan, dtypes[0], dtypes[1], indexed)
+    return programs_of(tuple(map(Feature, plan.kernels)), sources, len(dtypes) > 2, 0, 1, narrow, small, "total")

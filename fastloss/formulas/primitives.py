@@ -1,4 +1,7 @@
-"""What formulas are made of, for NumPy. Their twins are in `kernels/`: primitives, vector_math and quick_math.pxi."""
+"""What formulas are made of, for NumPy. Their twins are in `kernels/`: primitives, vector_math and quick_math.pxi.
+
+The NumPy backend traces them, so they may ask for an argument's dtype, but never branch on its values.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -18,6 +21,12 @@ expm1: Callable[[Real], Real] = np.expm1
 log: Callable[[Real], Real] = np.log
 log1p: Callable[[Real], Real] = np.log1p
 sqrt: Callable[[Real], Real] = np.sqrt
+copysign: Callable[[Real, Real], Real] = np.copysign
+where: Callable[[Real, Real, Real], Real] = np.where
+
+# Compiled, these two pass on a NaN in their first argument only.
+maximum: Callable[[Real, Real], Real] = np.maximum
+minimum: Callable[[Real, Real], Real] = np.minimum
 
 # Compiled, these are cheaper than the above, and wrong outside the range that kernels/quick_math.pxi gives for each.
 bare_expm1 = expm1
@@ -28,57 +37,19 @@ log1p_of_fraction = log1p
 rough_ratio: Callable[[Real, Real], Real] = np.divide
 
 
-def _is_number(x: Real) -> bool:
-    return type(x) in (int, float)
-
-
-def where(condition: Real, a: Real, b: Real) -> Real:
-    """`np.where`, which branches on each element. A long, mixed condition is many times quicker to apply to bits.
-
-    A uniform condition gives `a` or `b` as it is, so the result may be one number.
-    """
-    if _is_number(a) and _is_number(b) and a == b:
-        return a
-    count, size = np.count_nonzero(condition), np.size(condition)
-    if count in (0, size):
-        return a if count else b
-    dtype = np.result_type(a, b, 0.0)
-    a, b = np.asarray(a, dtype), np.asarray(b, dtype)
-    if size < 1024 or dtype.char not in "fd":
-        return np.where(condition, a, b)
-    bits = np.dtype(f"i{dtype.itemsize}")
-    return ((a.view(bits) ^ b.view(bits)) * condition ^ b.view(bits)).view(dtype)
-
-
-# Compiled, these two pass on a NaN in their first argument only. Against one number, NumPy clips much faster.
-def maximum(a: Real, b: Real) -> Real:
-    return a.clip(b, INF) if _is_number(b) and type(a) is np.ndarray else np.maximum(a, b)
-
-
-def minimum(a: Real, b: Real) -> Real:
-    return a.clip(-INF, b) if _is_number(b) and type(a) is np.ndarray else np.minimum(a, b)
-
-
-def copysign(size: Real, sign: Real) -> Real:
-    """`np.copysign`, which is not vectorised."""
-    dtype = np.result_type(size, sign, 0.0)
-    if np.size(sign) < 1024 or dtype.char not in "fd":
-        return np.copysign(size, sign)
-    bits = np.dtype(f"i{dtype.itemsize}")
-    signs = np.asarray(sign, dtype).view(bits) & np.iinfo(bits).min
-    return (absolute(np.asarray(size, dtype)).view(bits) | signs).view(dtype)
-
-
 def times(factor: Real, x: Real) -> Real:
     """factor * x, and 0 for a zero factor whatever x is."""
     product = factor * x
-    return where(factor == 0, 0.0, product) if np.isnan(product).any() else product
+    return where(np.isnan(product) & (factor == 0), 0, product)
 
 
 def mul_add(a: Real, b: Real, c: Real) -> Real:
     """a * b + c, in one operation where the processor has it."""
-    product = a if _is_number(b) and b == 1 else a * b
-    return product if _is_number(c) and c == 0 else product + c
+    return a * b + c
+
+
+def _is_float32(x: Real) -> bool:
+    return bool(getattr(x, "dtype", None) == np.float32)
 
 
 def if_float32(narrow: Real, wide: Real) -> Real:
@@ -93,7 +64,7 @@ def decay(x: Real) -> Real:
 
 def quick_exp(x: Real) -> Real:
     """exp(x), declined close to overflow or underflow."""
-    return exp(x if x.min() > -600 and x.max() < 600 else where(absolute(x) < 600, x, NAN))
+    return exp(where((x > -600) & (x < 600), x, NAN))
 
 
 def quick_exp_multiple(large: Real, small: Real, head: Real, tail: Real) -> Real:
@@ -112,8 +83,8 @@ def exp_product(a: Real, b: Real) -> Real:
 
 
 def exp_difference(a: Real, b: Real) -> Real:
-    """exp(a - b). Float32 carries the rounding of the difference, and underflows to 0."""
-    return exp(a - b)
+    """exp(a - b). Float32 does not round the difference, and when compiled underflows to 0."""
+    return exp(a) * exp(-b) if _is_float32(a) else exp(a - b)
 
 
 def log_shifted(shift: Real, x: Real) -> Real:
@@ -125,10 +96,7 @@ def log_shifted(shift: Real, x: Real) -> Real:
 def log_ratio(a: Real, b: Real) -> Real:
     """log(a / b), accurate next to a = b and where the ratio is out of range."""
     size = log1p(absolute(a - b) / absolute(minimum(a, b)))
-    overflowed = np.isinf(size) & (a > 0)
-    if overflowed.any():
-        size = where(overflowed, absolute(log(a) - log(b)), size)
-    return copysign(size, a - b)
+    return copysign(where(np.isinf(size) & (a > 0), absolute(log(a) - log(b)), size), a - b)
 
 
 def bare_log_distance(a: Real, b: Real, difference: Real) -> Real:
@@ -154,7 +122,7 @@ def unless_amplified(gain: Real, x: Real) -> Real:
 
 def in_float64(x: Real) -> Real:
     """x. Float32 always declines it."""
-    return NAN if np.result_type(x) == np.float32 else x
+    return NAN if _is_float32(x) else x
 
 
 def exp_in_reach(a: Real, b: Real) -> Real:

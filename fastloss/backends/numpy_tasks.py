@@ -1,0 +1,111 @@
+"""What a program is to compute, and the recipes for it, from the cheapest to the most tolerant."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastloss.catalogue.kernels import FOCAL, LOG_TWEEDIE, LOGIT_FOCAL, TWEEDIE, Formula, Kernel, Stages
+from fastloss.inputs.columns import BFLOAT16
+from fastloss.inputs.jobs import Feature
+
+Sink: TypeAlias = Literal["total", "terms", "outputs"] | tuple[int, ...]
+Labels: TypeAlias = tuple[int, int]
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+SMALL = 4096  # elements, up to which a call of NumPy costs more than its arithmetic
+
+_WIDEST = 1 << 19  # a program holds whole rows, so longer ones are left to the careful way
+_POWERS = {  # they amplify float32's rounding
+    formula
+    for kernel in (TWEEDIE, LOG_TWEEDIE, FOCAL, LOGIT_FOCAL)
+    for formula in (kernel.formula, kernel.shortcut, kernel.derivatives, kernel.derivatives_shortcut)
+}
+
+
+def decoded_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Of the floats that are made of bfloat16, or of values with a mask."""
+    return FLOAT32 if dtype == BFLOAT16 else np.promote_types(dtype, FLOAT32)
+
+
+class Source(NamedTuple):
+    """An array, or if `decoded` the floats made of it. `width` is the length of its axis of classes, or 0."""
+
+    dtype: np.dtype[Any]
+    width: int
+    strided: bool
+    decoded: bool
+
+
+class Task(NamedTuple):
+    """The `sources` are the features' columns, then any weights, then any outputs. The loss has `ndim` axes.
+
+    A program gives something for each feature, for the weights and for what is missing. The sinks "total" and a tuple
+    of axes give sums. "terms" gives arrays, the features' unweighted, and None where there are no weights or gaps.
+    "outputs" fills those instead, and gives only the number missing.
+    """
+
+    features: tuple[Feature, ...]
+    sources: tuple[Source, ...]
+    weighted: bool
+    outputs: int
+    ndim: int
+    narrow: bool
+    small: bool
+    sink: Sink
+
+    @property
+    def inputs(self) -> int:
+        return len(self.sources) - self.outputs
+
+    @property
+    def width(self) -> int:
+        return max(source.width for source in self.sources)
+
+
+class Recipe(NamedTuple):
+    """A formula for each feature. It takes only the two `labels`, if it names any. `Graph` explains `hopeful`."""
+
+    real: np.dtype[Any]
+    formulas: tuple[Formula | Stages, ...]
+    labels: Labels | None = None
+    hopeful: bool = True
+    multiplied: bool = False  # whether the factors of a fold share logarithms
+
+
+def takes_labels(kernel: Kernel) -> bool:
+    return kernel.truth.whole or (kernel.hard_labels and kernel.shortcut is not None)
+
+
+def recipes_for(task: Task) -> Iterator[Recipe]:
+    if task.width > _WIDEST:
+        return
+    kernels = [feature.kernel for feature in task.features]
+    full = tuple(kernel.formula for kernel in kernels)
+    short = tuple(_shortcut(feature, task) for feature in task.features)
+    folded = tuple(kernel.fold or shortcut for kernel, shortcut in zip(kernels, short, strict=True))
+    cheap = [(short, False)]
+    if folded != short and not task.small and task.sink not in ("terms", "outputs"):
+        cheap[:0] = [(folded, task.sink == "total" and not task.weighted), (folded, False)]
+    labels: list[Labels | None] = [(0, 1) if any(map(takes_labels, kernels)) else None]
+    if any(kernel.truth.whole and kernel.truth.low < 0 for kernel in kernels):
+        labels.insert(0, (-1, 1))
+    narrow = task.narrow and all(_suits_float32(feature, task) for feature in task.features)
+    for real in (FLOAT32, FLOAT64) if narrow else (FLOAT64,):
+        recipes = [Recipe(real, formulas, pair, True, multiplied) for formulas, multiplied in cheap for pair in labels]
+        recipes += [Recipe(real, full), Recipe(real, full, hopeful=False)]
+        yield from (one for one in dict.fromkeys(recipes) if real is FLOAT64 or _POWERS.isdisjoint(one.formulas))
+
+
+def _suits_float32(feature: Feature, task: Task) -> bool:
+    kernel = feature.kernel
+    if kernel.by_row and kernel.outputs == 2 and (task.sources[feature.truth].width or kernel.constants["smoothing"]):
+        return False  # with soft labels, a gradient is a small difference of probabilities
+    return all(x == 0 or abs(x) > 1e-30 for x in kernel.constants.values())  # NumPy reports all other underflow
+
+
+def _shortcut(feature: Feature, task: Task) -> Formula | Stages:
+    shortcut = feature.kernel.shortcut
+    if isinstance(shortcut, Stages) and shortcut.labelled and task.sources[feature.truth].width:
+        return feature.kernel.formula
+    return shortcut or feature.kernel.formula
