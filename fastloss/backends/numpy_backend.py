@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastloss.backends.numpy_blocks import Blocks
+from fastloss.backends.numpy_quick import quick_along, quick_outputs, quick_total
 from fastloss.backends.numpy_sums import along
 from fastloss.backends.numpy_terms import all_missing, terms_of, weights_of
-from fastloss.backends.numpy_totals import quick_total
 from fastloss.catalogue.definitions import Plan
 from fastloss.inputs.columns import Array
 from fastloss.inputs.jobs import Piece
@@ -18,26 +18,36 @@ class NumpyBackend:
     name = "numpy"
     limit = 1 << 21  # so few blocks that their sums can be added in sequence
 
-    def quick_reduce(self, plan: Plan, y: Any, p: Any, w: Any, axis: Any, mean: bool, omit: bool, /) -> float | None:
-        return quick_total(plan, y, p, w, mean, omit) if axis is None else None
+    def quick_reduce(self, plan: Plan, y: Any, p: Any, w: Any, axis: Any, mean: bool, omit: bool, /) -> Any:
+        if axis is None:
+            return quick_total(plan, y, p, w, mean, omit)
+        return quick_along(plan, y, p, axis, mean) if w is None else None
 
-    def quick_write(self, *arguments: Any) -> None:
-        """NumPy's own calls cost more than a job does."""
+    def quick_write(
+        self, plan: Plan, y: Any, p: Any, w: Any, outs: Sequence[Any], derivatives: bool, keep_missing: bool, /
+    ) -> list[Array] | None:
+        if outs[0] is not None or outs[-1] is not None:
+            return None
+        return quick_outputs(plan, y, p, w, len(outs), derivatives, keep_missing)
 
-    def sums(self, piece: Piece, axes: Sequence[int], order: Sequence[int]) -> Array:
+    def sums(self, piece: Piece, axes: Sequence[int], order: Sequence[int]) -> Any:
         kept = [axis for axis in order if axis not in axes]
         summed = tuple([at for at, axis in enumerate(order) if axis in axes]) if order else (0,)
         blocks = Blocks(piece, order, summed if kept else "total")
-        sums = np.zeros((len(piece.features) + 2, *[piece.shape[axis] for axis in kept]))
+        sums: Any = np.zeros((len(piece.features) + 2, *[piece.shape[axis] for axis in kept]))
         with np.errstate(all="ignore"):
             for index, results in blocks:
                 parts = results or _careful_sums(blocks.part(index)[0], summed)
                 if not kept:
                     sums += parts
                     continue
-                cells = sums[:, *[part for at, part in enumerate(index) if at not in summed]]
+                cells: list[Any] = [part for at, part in enumerate(index) if at not in summed]
+                first = not any(index[at].start for at in summed)
                 for at, part in enumerate(parts[:-1] if type(parts[-1]) is int else parts):  # 0 if none is missing
-                    np.add(line := cells[at], part, line)
+                    if first:
+                        sums[at, *cells] = part
+                    else:
+                        sums[at, *cells] += part
         return sums if len(kept) < 2 else sums.transpose(0, *[1 + kept.index(axis) for axis in sorted(kept)])
 
     def write(self, piece: Piece, outputs: Sequence[Array], order: Sequence[int]) -> int:

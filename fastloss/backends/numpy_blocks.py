@@ -17,6 +17,8 @@ from fastloss.inputs.jobs import Piece
 
 BLOCK = 1 << 19  # bytes of each array: a smaller block spends more on Python than it gains from the cache
 _PATIENCE = 16  # blocks, after which the cheaper programs get another chance
+_NO_ERRORS: dict[str, Any] = {"all": "ignore"}
+_FLOAT32_ERRORS = _NO_ERRORS | {"under": "raise", "over": "raise"}  # a later step could hide either
 
 
 class Programs:
@@ -26,7 +28,6 @@ class Programs:
         self.task, self.recipes = task, list(recipes_for(task))
         itemsize = self.recipes[0].real.itemsize if self.recipes else 8
         self.rows = max(1, BLOCK // itemsize // max(1, task.width))
-        self.underflow: list[Any] = ["raise" if recipe.real is FLOAT32 else "ignore" for recipe in self.recipes]
         self.traced: dict[tuple[int, bool], Program] = {}
 
 
@@ -54,7 +55,7 @@ class Runner:
                 program = programs.traced[key] = trace(programs.task, programs.recipes[self._at], self._gaps)
             if self._last != (key, shape):
                 self._last, self._registers = (key, shape), program.registers_for(shape)
-            with np.errstate(all="ignore", under=programs.underflow[self._at]):
+            with np.errstate(**_FLOAT32_ERRORS if programs.recipes[self._at].real is FLOAT32 else _NO_ERRORS):
                 try:
                     return program.run(self._registers, arrays)
                 except FloatingPointError:
@@ -105,7 +106,8 @@ class Blocks:
             strided = not (width or decoded or values.strides[-1] in (0, values.itemsize))
             sources.append((values.dtype, width, strided, decoded))
             blocks.append((block.each(lambda x: x.transpose(ndim, *range(ndim))) if width else block, decoded))
-        fields = piece.weights is not None, self._outputs, ndim, piece.narrow, size <= SMALL, self._sink
+        terms = math.prod([self._shape[axis] for axis in self._sink]) if isinstance(self._sink, tuple) else size
+        fields = piece.weights is not None, self._outputs, ndim, piece.narrow, terms <= SMALL, self._sink
         programs = programs_of(tuple(piece.features), tuple(sources), *fields)
         runner = Runner(programs)
         for index in (

@@ -20,7 +20,7 @@ _STEPS: dict[Any, Function] = {
 # What gives a result that is not finite for any such argument, and what gives NaN for any NaN.
 _PASS_INFINITY = {
     *(np.add, np.subtract, np.multiply, np.negative, np.absolute, np.sqrt, np.log, np.log1p),
-    *(steps.copy, steps.transposed, steps.along, steps.dot, steps.total, steps.total_of_logs, steps.scaled, steps.plus),
+    *(steps.copy, steps.widened, steps.transposed, steps.along, steps.dot, steps.logs_along, steps.scaled, steps.plus),
 }
 _PASS_NAN = {*_PASS_INFINITY, np.divide, np.exp, np.expm1, np.maximum, np.minimum, steps.peak, steps.odds_against}
 _CHECKS = {steps.check_all, steps.check_mean}

@@ -1,8 +1,9 @@
 """What programs are made of, besides ufuncs. A step takes last an array that it may fill, which may be an argument.
 
-A check raises FloatingPointError, as NumPy does for underflow. Arrays with an axis of classes have it first.
+A check that fails raises FloatingPointError. Arrays with an axis of classes have it first.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -23,6 +24,18 @@ def copy(x: Array, dtype: np.dtype[Any], out: Out) -> Array:
         return x.astype(dtype)
     out[...] = x
     return out
+
+
+@functools.cache
+def _halves(dtype: np.dtype[Any]) -> Array:
+    return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(dtype)
+
+
+def widened(x: Array, dtype: np.dtype[Any], out: Out) -> Any:
+    """Float16 by a table, since NumPy converts it bit by bit."""
+    if x.flags.fnc:  # `take` would change the order
+        return widened(x.T, dtype, None).T
+    return _halves(dtype).take(x.view(np.uint16), None, out, "wrap")
 
 
 def store(x: Array, target: Array, out: Array) -> Array:
@@ -73,7 +86,8 @@ def select(condition: Array, a: Array, b: Array, out: Out) -> Array:
     elif not b.ndim and not b.view(bits):
         np.multiply(a.view(bits), condition, out.view(bits), dtype=bits)
     else:
-        np.bitwise_xor(np.multiply(a.view(bits) ^ b.view(bits), condition, dtype=bits), b.view(bits), out.view(bits))
+        change = np.bitwise_xor(a.view(bits), b.view(bits), np.empty_like(out, bits))
+        np.bitwise_xor(np.multiply(change, condition, change), b.view(bits), out.view(bits))
     return out
 
 
@@ -125,21 +139,20 @@ def along(x: Array, axes: tuple[int, ...], out: Out) -> Any:
     return numpy_sums.along(x, axes)
 
 
-def total(x: Array, out: None) -> float:
-    return numpy_sums.total(x)
-
-
 def dot(a: Array, b: Array, out: None) -> float:
     return numpy_sums.dot(a, b)
 
 
-def total_of_logs(factors: Array, out: None) -> float:
-    """The sum of the logarithms, of which eight factors share one."""
-    if factors.size % 8:
-        return numpy_sums.total(np.log(factors))
-    products = np.multiply.reduce(factors.reshape(8, -1))
+def logs_along(factors: Array, axes: tuple[int, ...], out: None) -> Any:
+    """The sum of the logarithms. Along a long last axis, eight factors share one."""
+    length = factors.shape[-1]
+    if length < 256 or factors.ndim - 1 not in axes:
+        return numpy_sums.along(np.log(factors), axes)
+    even = length - length % 8
+    products = np.multiply.reduce(factors[..., :even].reshape(*factors.shape[:-1], 8, -1), -2)
     check_range(products, 1e-290, math.inf, None)  # only float32 reports underflow
-    return numpy_sums.total(np.log(products, products))
+    sums = numpy_sums.along(np.log(products, products), axes)
+    return sums if even == length else sums + numpy_sums.along(np.log(factors[..., even:]), axes)
 
 
 def plus(total: Any, other: Any, out: None) -> Any:

@@ -39,6 +39,7 @@ class Source(NamedTuple):
 
 class Task(NamedTuple):
     """The `sources` are the features' columns, then any weights, then any outputs. The loss has `ndim` axes.
+    In a `small` task, a sum has few terms.
 
     A program gives something for each feature, for the weights and for what is missing. The sinks "total" and a tuple
     of axes give sums. "terms" gives arrays, the features' unweighted, and None where there are no weights or gaps.
@@ -83,10 +84,10 @@ def recipes_for(task: Task) -> Iterator[Recipe]:
     kernels = [feature.kernel for feature in task.features]
     full = tuple(kernel.formula for kernel in kernels)
     short = tuple(_shortcut(feature, task) for feature in task.features)
-    folded = tuple(kernel.fold or shortcut for kernel, shortcut in zip(kernels, short, strict=True))
+    folded = tuple(_fold(feature, task) or shortcut for feature, shortcut in zip(task.features, short, strict=True))
     cheap = [(short, False)]
-    if folded != short and not task.small and task.sink not in ("terms", "outputs"):
-        cheap[:0] = [(folded, task.sink == "total" and not task.weighted), (folded, False)]
+    if folded != short:
+        cheap[:0] = [(folded, not (task.weighted or task.small)), (folded, False)]
     labels: list[Labels | None] = [(0, 1) if any(map(takes_labels, kernels)) else None]
     if any(kernel.truth.whole and kernel.truth.low < 0 for kernel in kernels):
         labels.insert(0, (-1, 1))
@@ -102,6 +103,12 @@ def _suits_float32(feature: Feature, task: Task) -> bool:
     if kernel.by_row and kernel.outputs == 2 and (task.sources[feature.truth].width or kernel.constants["smoothing"]):
         return False  # with soft labels, a gradient is a small difference of probabilities
     return all(x == 0 or abs(x) > 1e-30 for x in kernel.constants.values())  # NumPy reports all other underflow
+
+
+def _fold(feature: Feature, task: Task) -> Formula | None:
+    """A fold may decline a small loss, and a short sum gains too little over a shortcut to risk that."""
+    kernel = feature.kernel
+    return None if task.sink in ("terms", "outputs") or (task.small and kernel.shortcut) else kernel.fold
 
 
 def _shortcut(feature: Feature, task: Task) -> Formula | Stages:

@@ -35,6 +35,7 @@ def _is_of_residual(kernel: Kernel) -> bool:
 class _Tracer:
     def __init__(self, task: Task, recipe: Recipe, gaps: bool) -> None:
         self.task, self.recipe = task, recipe
+        self.axes = task.sink if isinstance(task.sink, tuple) else tuple(range(task.ndim))
         self.graph = graph = Graph(recipe.real, FLOAT64 if task.width else recipe.real, recipe.hopeful)
         self.arrays = [graph.step(None, at, dtype=one.dtype, width=one.width) for at, one in enumerate(task.sources)]
         read = sorted({at for feature in task.features for at in (feature.truth, feature.prediction)})
@@ -53,6 +54,8 @@ class _Tracer:
         x.dtype = decoded_dtype(source.dtype) if source.decoded else source.dtype
         if 0 < x.width < _SHORT_ROW and any(getattr(formula, "peaks", None) for formula in self.recipe.formulas):
             x = self.graph.converted(x, real, steps.transposed)
+        elif x.dtype == np.float16:
+            x = self.graph.converted(x, real, steps.widened)
         elif x.dtype != real or (source.strided and not all(_is_of_residual(f.kernel) for f in self.task.features)):
             x = self.graph.converted(x, real)  # a residual reads its arguments only once
         x.dtype = real
@@ -162,19 +165,17 @@ class _Tracer:
         if self.weights is not None:
             weight = self._sum(self.weights)
         else:
-            axes = task.sink if isinstance(task.sink, tuple) else range(task.ndim)
-            weight = graph.step(steps.length, self.arrays[0], tuple(axis - task.ndim for axis in axes))
+            weight = graph.step(steps.length, self.arrays[0], tuple(axis - task.ndim for axis in self.axes))
         sums = [self._weighted_sum(*parts) if len(parts) == 1 else self._folded(weight, *parts) for parts in outputs]
         for total in [*sums, weight] if task.weighted else sums:
             graph.demand(total)
         return program_of(graph, [*sums, weight, 0 if self.missing is False else self._sum(self.missing)], {})
 
     def _sum(self, terms: Value) -> Value:
-        if self.task.sink != "total":
-            return self.graph.step(steps.along, terms, self.task.sink)
-        if made_by(terms, steps.copy) and terms.arguments[0].dtype is BOOL:
-            terms = terms.arguments[0]
-        return self.graph.step(steps.count if terms.dtype is BOOL else steps.total, terms)
+        mask = terms.arguments[0] if made_by(terms, steps.copy) else terms
+        if self.task.sink == "total" and mask.dtype is BOOL:
+            return self.graph.step(steps.count, mask)
+        return self.graph.step(steps.along, terms, self.axes)
 
     def _weighted_sum(self, terms: Value) -> Value:
         """Constant factors are applied to the sum, and the last product is left to BLAS."""
@@ -194,9 +195,9 @@ class _Tracer:
 
     def _folded(self, weight: Value, factor: Any, excess: Any, addend: Any, scale: float) -> Value:
         """The rounding of a factor would show in a small loss, and all the more that of their product."""
-        graph, floor = self.graph, abs(scale) * (0.125 if self.recipe.real is FLOAT32 else 2**-8)
+        graph, floor = self.graph, 0.125 if self.recipe.real is FLOAT32 else 2**-8
         if self.recipe.multiplied and self.weights is None:
-            total, floor = graph.step(steps.scaled, graph.step(steps.total_of_logs, factor), scale), 2 * floor
+            total, floor = graph.step(steps.scaled, graph.step(steps.logs_along, factor, self.axes), scale), 2 * floor
             if not is_number(addend, 0):
                 total = graph.step(steps.plus, total, self._weighted_sum(addend))
         elif excess.range[0] >= 0:

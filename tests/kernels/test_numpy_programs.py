@@ -78,7 +78,7 @@ def test_blocks_that_need_different_programs(case):
 @pytest.mark.parametrize("order", "CF")
 def test_sums_along_axes_over_several_blocks(shape, order):
     y = np.random.default_rng(0).normal(size=shape).astype(np.float32, order)
-    y[1, 1] = np.nan
+    y.flat[7] = np.nan
     for axis in [*range(len(shape)), (0, -1)]:
         means = fl.mae(y, np.zeros_like(y), axis=axis, nan_policy="omit")
         assert_close(means, np.nanmean(abs(y), axis, float), REDUCED_BOUND["float32"])
@@ -107,6 +107,20 @@ def test_a_term_that_the_labels_make_constant():
     evaluator = fl.Evaluator(["hinge", "wape"])
     evaluator.update(np.array([-1.0, 1.0]), np.array([0.5, 0.5]))
     assert [row["value"] for row in evaluator.result().to_dicts()] == [1, 1]
+
+
+@pytest.mark.parametrize("residual", [1e20, -3e38])
+def test_an_overflow_of_float32_that_a_later_step_would_hide(residual):
+    gradient = fl.Loss("pseudo_huber").gradient(np.float32([0]), np.float32([residual]))
+    assert gradient.tolist() == [np.sign(residual)]
+
+
+def test_every_float16_is_read_exactly():
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    for laid_out in (halves, halves.reshape(256, 256).T):
+        for dtype in (np.float32, np.float64):
+            with np.errstate(invalid="ignore"):
+                assert_array_equal(numpy_steps.widened(laid_out, np.dtype(dtype), None), laid_out.astype(dtype))
 
 
 def traced(formula, hopeful=True):
