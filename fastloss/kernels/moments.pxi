@@ -7,7 +7,7 @@ cdef enum:
     THREADED_TOTAL = 65536  # Numbers.
     SCATTER_WORK = 8  # What adding a term to its group's record costs, in elements of plain arithmetic.
     STRONGEST_CANCELLATION = 32  # The most by which Σ z² may exceed Σ (z - mean)², if that is to come from it.
-    SHARED_LEAD = 8192  # How many bytes early several features fetch their columns.
+    SHARED_STRIP = 4096  # The bytes of a column that several features read in turn.
     RESPITE = 32  # Tiles that are not given to `add_by_squares` after it has declined one.
 
 cdef struct Tally:
@@ -23,40 +23,62 @@ cdef struct Tally:
     const double* weights
 
 
-cdef inline void sum_squares(Worker* worker, Squares* sums, bint omitting, real precision) noexcept nogil:
-    """Of each feature in the open tile. Each loop asks for a share of a later one, so memory is evenly busy."""
+cdef inline Squares* sums_of(double* sums, Py_ssize_t feature) noexcept nogil:
+    """Whole cache lines apart."""
+    return <Squares*>(sums + feature * ((sizeof(Squares) + 63) // 64 * 8))
+
+
+cdef inline void move_on(Operands* operands, size_t size) noexcept nogil:
+    cdef int at
+    operands.truth = <const void*>(<size_t>operands.truth + size)
+    operands.prediction = <const void*>(<size_t>operands.prediction + size)
+    for at in range(2):
+        operands.coming[at] = <const void*>(<size_t>operands.coming[at] + size)
+
+
+cdef inline void sum_squares(Worker* worker, double* sums, bint omitting, real precision) noexcept nogil:
+    """Of each feature in the open tile.
+
+    Several features take turns at a strip, which stays in the first cache. Each asks for its share of a later strip,
+    so that memory is evenly busy.
+    """
     cdef const Task* task = worker.task
-    cdef const Feature* feature = task.features
+    cdef const Feature* feature
     cdef const Recipe* recipe
-    cdef Operands operands = operands_of(worker, feature, precision)
-    cdef int features = task.feature_count, at
-    cdef bint fetches = operands.coming[0] and task.column_count <= 2  # A loop has just two arrays to ask for.
-    cdef Py_ssize_t share = worker.count // features, pace = LANES * sizeof(real) // features if fetches else 0
-    cdef Loop loop
+    cdef Squares* own
+    cdef Py_ssize_t features = task.feature_count, count = worker.count, start = 0, ahead, at
+    cdef Py_ssize_t strip = count if features == 1 else SHARED_STRIP // sizeof(real), share = strip // features
+    cdef bint has_pair = task.column_count <= 2  # A loop has just two arrays to ask for.
     for at in range(features):
-        if task.column_count > 2:
-            fetch_next_tile(worker, at * share, (at + 1) * share)
-        elif features > 1:
-            look_ahead(&operands, task, feature, worker.start + SHARED_LEAD // sizeof(real) + at * share)
-        recipe = &feature[at].recipe
-        operands.truth = tile_column(worker, feature[at].truth, precision)
-        operands.prediction = tile_column(worker, feature[at].prediction, precision)
-        operands.constants, operands.state, sums[at].pace = constants_of(recipe, precision), <double*>(sums + at), pace
-        loop = recipe.omitting_squares[real is float] if omitting else recipe.squares[real is float]
-        loop(&operands)
+        own, feature, recipe = sums_of(sums, at), task.features + at, &task.features[at].recipe
+        own.loop = recipe.omitting_squares[real is float] if omitting else recipe.squares[real is float]
+        own.operands = operands_of(worker, feature, precision)
+        own.operands.state = <double*>own
+        own.pace = LANES * sizeof(real) // features if has_pair and own.operands.coming[0] else 0
+        if features > 1:
+            look_ahead(&own.operands, task, task.features, worker.start + 2 * strip + at * share)
+    while start < count:
+        for at in range(features):
+            own, ahead = sums_of(sums, at), start - count + 2 * strip + at * share
+            if not has_pair:
+                fetch_next_tile(worker, ahead, ahead + share)
+            own.operands.count = min(strip, count - start)
+            own.loop(&own.operands)
+            move_on(&own.operands, strip * sizeof(real))
+        start += strip
 
 
 cdef bint add_by_squares(
-    Worker* worker, const Tile* tile, Squares* sums, bint omitting, Py_ssize_t start, Py_ssize_t stop,
+    Worker* worker, const Tile* tile, double* sums, bint omitting, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
     """Add these rows to the one record without storing a term, unless anything about them needs care."""
     cdef const Task* task = worker.task
     cdef double* own = tile.own
+    cdef Squares* found
     cdef double count = 0, kept, total, squares, spread
-    cdef Py_ssize_t rows = stop - start, longest = TILE, at
-    if task.in_place:  # Several features read a tile in turn, so it has to stay in the first cache.
-        longest = SPAN if task.feature_count == 1 else TILE if task.narrow else TILE // 2
-    memset(sums, 0, task.feature_count * sizeof(Squares))
+    cdef Py_ssize_t rows = stop - start, longest = SPAN if task.in_place else TILE, at
+    for at in range(task.feature_count):
+        memset(sums_of(sums, at), 0, sizeof(Squares))
     while start < stop:
         open_tile(worker, start, min(stop - start, longest))
         if worker.narrow:
@@ -65,8 +87,9 @@ cdef bint add_by_squares(
             sum_squares(worker, sums, omitting, <double>0)
         start += worker.count
     for at in range(task.feature_count):
-        kept = rows - sum_of_lanes(sums[at].omitted)
-        total, squares = sum_of_lanes(sums[at].total), sum_of_lanes(sums[at].squares)
+        found = sums_of(sums, at)
+        kept, total = rows - sum_of_lanes(found.omitted), sum_of_lanes(found.total)
+        squares = sum_of_lanes(found.squares)
         spread = squares - total * (total / kept)
         if not (is_finite(squares) and squares <= STRONGEST_CANCELLATION * spread) or at and kept != count:
             worker.flags_stale = True
@@ -185,7 +208,7 @@ cdef void add_rows(
 
 
 cdef Py_ssize_t add_plain_rows(
-    Worker* worker, const Tile* tile, Squares* sums, bint omitting, Py_ssize_t start, Py_ssize_t stop,
+    Worker* worker, const Tile* tile, double* sums, bint omitting, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
     """Go on for as long as `add_by_squares` does, and return the row at which that ended."""
     cdef Py_ssize_t count, longest = TILE  # Little is lost if the data does not suit.
@@ -210,9 +233,9 @@ cdef void tally_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
     while start < stop and not worker.declined:
         pause = stop
         if tally.by_squares:
-            start = add_plain_rows(worker, &tile, <Squares*>buffers, False, start, stop)
+            start = add_plain_rows(worker, &tile, buffers, False, start, stop)
             if tally.omit and worker.task.column_count == 2:  # Then features that omit as many rows omit the same.
-                start = add_plain_rows(worker, &tile, <Squares*>buffers, True, start, stop)
+                start = add_plain_rows(worker, &tile, buffers, True, start, stop)
             pause = min(stop, start + RESPITE * TILE)
         add_rows(worker, tally, &tile, buffers, start, pause)
         start = pause

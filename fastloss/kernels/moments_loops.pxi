@@ -5,7 +5,8 @@ cdef struct Squares:  # What `operands.state` points to. Its lanes last for seve
     double squares[LANES]
     double omitted[LANES]
     Py_ssize_t pace  # The bytes of `operands.coming` to ask for with each block. Several loops may share that work.
-    char padding[56]  # Keeps the next one's lanes aligned.
+    Loop loop
+    Operands operands
 
 
 cdef inline Sums sweep_squares(
@@ -17,13 +18,12 @@ cdef inline Sums sweep_squares(
     cdef size_t truth_ahead = <size_t>operands.coming[0], prediction_ahead = <size_t>operands.coming[1]
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
-    cdef real c[MOST_CONSTANTS]
+    cdef const real* c = <const real*>operands.constants
     cdef real result[4]
     cdef real[LANES] total, squares, omitted, faults
     cdef real y = 0, p, term
     cdef bint omitting = mode == OMITTING, absent
     cdef Py_ssize_t start = 0, stop, count = operands.count, pace = state.pace, j
-    copy_constants(operands, c)
     for j in range(LANES):
         omitted[j] = faults[j] = 0
     while start < count:
@@ -50,10 +50,8 @@ cdef inline Sums sweep_squares(
                     omitted[j] += where(absent, <real>1, <real>0)
             start += LANES
         for j in range(LANES):
-            state.total[j] += total[j]
+            state.total[j] += total[j] + poison(faults[j])
             state.squares[j] += squares[j]
-    for j in range(LANES):
-        state.total[j] += poison(faults[j])
-        if omitting:
-            state.omitted[j] += omitted[j]
+    for j in range(LANES if omitting else 0):
+        state.omitted[j] += omitted[j]
     return Sums(0, 0, 0)

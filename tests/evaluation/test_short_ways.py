@@ -122,3 +122,18 @@ def test_unweighted_rows_give_the_same_bits_on_any_threads(by):
     finally:
         fl.set_num_threads(None)
     assert len(states) == 1
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [("float64", 1e-13), ("float32", 1e-6)])
+@pytest.mark.parametrize("second_model", [False, True])
+@pytest.mark.parametrize("missing", [False, True])
+def test_several_losses_that_take_turns_at_long_columns(dtype, bound, second_model, missing):
+    y, p, q = np.random.default_rng(9).normal(size=(3, 1_100_037)).astype(dtype)
+    y[70_000 :: 999 if missing else len(y)] = np.nan
+    losses = {"p": ["mse", "mae", "huber"]} | ({"q": ["pinball"]} if second_model else {})
+    models = {"p": p, "q": q} if second_model else {"p": p}
+    kept = ~np.isnan(y)
+    for row in rows_of(losses, y, models, nan_policy="omit"):
+        terms = getattr(fl, row["loss"])(y[kept].astype(float), models[row["model"]][kept], reduction="none")
+        assert (row["value"], row["stderr"]) == close((terms.mean(), terms.std(ddof=1) / len(terms) ** 0.5), bound)
+        assert (row["count"], row["omitted"]) == (kept.sum(), len(y) - kept.sum())
