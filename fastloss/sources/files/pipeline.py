@@ -38,7 +38,7 @@ class _Work(NamedTuple):
     file: int  # its place among the requests
     request: Request
     part: Part
-    decoded: Callable[[], pa.Table]
+    decoded: Callable[[], pa.Table]  # after `_decode_ahead`, it keeps its table
 
 
 def accumulate_files(
@@ -58,11 +58,10 @@ def accumulate_files(
         for run in _runs(_decode_ahead(parts, pool, threads + 1)):
             is_added = len(run) > 1 and _add_together(evaluator, job, run)
             for number, request, part, decoded in run:
-                with _blaming(request, part, rows[number]):
-                    table = decoded()
-                    if not is_added:
-                        job.update(evaluator, *_columns(request, part, table))
-                rows[number] += table.num_rows
+                if not is_added:
+                    with _blaming(request, part, rows[number]):
+                        job.update(evaluator, *_columns(request, part, decoded()))
+                rows[number] += decoded().num_rows
                 done = round(part.progress * request.file.size)
                 advance(done - shown[number])
                 shown[number] = done
