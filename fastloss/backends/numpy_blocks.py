@@ -13,9 +13,10 @@ from fastloss.backends.numpy_sums import SHORT
 from fastloss.backends.numpy_tasks import FLOAT32, SMALL, Sink, Source, Task, decoded_dtype, recipes_for
 from fastloss.backends.numpy_tracing import trace
 from fastloss.inputs.columns import Array, Block, Index, extent
-from fastloss.inputs.jobs import Piece
+from fastloss.inputs.jobs import Piece, split
 
 BLOCK = 1 << 19  # bytes of each array: a smaller block spends more on Python than it gains from the cache
+_CAREFUL = 1 << 15  # elements in a part of a declined block, since a formula as it stands keeps many arrays
 _PATIENCE = 16  # blocks, after which the cheaper programs get another chance
 _NO_ERRORS: dict[str, Any] = {"all": "ignore"}
 _FLOAT32_ERRORS = _NO_ERRORS | {"under": "raise", "over": "raise"}  # a later step could hide either
@@ -63,7 +64,7 @@ class Runner:
                         self._gaps = True
                     else:
                         self._at += 1
-                    examined = True
+                    examined, self._last, self._registers = True, None, []
         return None
 
 
@@ -114,7 +115,12 @@ class Blocks:
             [tuple(map(slice, [0] * ndim, self._shape))] if size <= programs.rows else self._cut(programs.rows)
         ):
             at = ..., *index
-            yield index, runner.run([_decoded(block, at) if decoded else block.values[at] for block, decoded in blocks])
+            results = runner.run([_decoded(block, at) if decoded else block.values[at] for block, decoded in blocks])
+            if results is None:
+                parts = split(index, range(ndim), _CAREFUL // max(1, programs.task.width))
+                yield from ((part, None) for part in parts)
+            else:
+                yield index, results
 
     def _cut(self, rows: int) -> Iterator[Index]:
         """A block reaches a little way along the slowest axis if that is summed, so that it has fewer sums to add."""

@@ -143,16 +143,25 @@ def dot(a: Array, b: Array, out: None) -> float:
     return numpy_sums.dot(a, b)
 
 
-def logs_along(factors: Array, axes: tuple[int, ...], out: None) -> Any:
-    """The sum of the logarithms. Along a long last axis, eight factors share one."""
-    length = factors.shape[-1]
-    if length < 256 or factors.ndim - 1 not in axes:
-        return numpy_sums.along(np.log(factors), axes)
+def logs_along(x: Array, axes: tuple[int, ...], less_one: bool, out: None) -> Any:
+    """The sum of the logarithms of factors, or of factors given `less_one`. Along a long last axis, eight share one."""
+    log, length = np.log1p if less_one else np.log, x.shape[-1]
+    if length < 256 or x.ndim - 1 not in axes:
+        return numpy_sums.along(log(x), axes)
     even = length - length % 8
-    products = np.multiply.reduce(factors[..., :even].reshape(*factors.shape[:-1], 8, -1), -2)
-    check_range(products, 1e-290, math.inf, None)  # only float32 reports underflow
-    sums = numpy_sums.along(np.log(products, products), axes)
-    return sums if even == length else sums + numpy_sums.along(np.log(factors[..., even:]), axes)
+    products = x[..., :even].reshape(*x.shape[:-1], 8, -1)
+    if less_one:
+        for half in 4, 2, 1:
+            first, second = products[..., :half, :], products[..., half:, :]
+            products = first + 1
+            products *= second
+            products += first
+        products = products[..., 0, :]
+    else:
+        products = np.multiply.reduce(products, -2)
+        check_range(products, 1e-290, math.inf, None)  # only float32 reports underflow
+    sums = numpy_sums.along(log(products, products), axes)
+    return sums if even == length else sums + numpy_sums.along(log(x[..., even:]), axes)
 
 
 def plus(total: Any, other: Any, out: None) -> Any:

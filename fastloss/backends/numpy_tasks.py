@@ -15,7 +15,7 @@ Labels: TypeAlias = tuple[int, int]
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 SMALL = 4096  # elements, up to which a call of NumPy costs more than its arithmetic
 
-_WIDEST = 1 << 19  # a program holds whole rows, so longer ones are left to the careful way
+_WIDEST = 1 << 17  # classes, beyond which a few whole rows would take too much memory
 _POWERS = {  # they amplify float32's rounding
     formula
     for kernel in (TWEEDIE, LOG_TWEEDIE, FOCAL, LOGIT_FOCAL)
@@ -79,8 +79,6 @@ def takes_labels(kernel: Kernel) -> bool:
 
 
 def recipes_for(task: Task) -> Iterator[Recipe]:
-    if task.width > _WIDEST:
-        return
     kernels = [feature.kernel for feature in task.features]
     full = tuple(kernel.formula for kernel in kernels)
     short = tuple(_shortcut(feature, task) for feature in task.features)
@@ -95,7 +93,14 @@ def recipes_for(task: Task) -> Iterator[Recipe]:
     for real in (FLOAT32, FLOAT64) if narrow else (FLOAT64,):
         recipes = [Recipe(real, formulas, pair, True, multiplied) for formulas, multiplied in cheap for pair in labels]
         recipes += [Recipe(real, full), Recipe(real, full, hopeful=False)]
-        yield from (one for one in dict.fromkeys(recipes) if real is FLOAT64 or _POWERS.isdisjoint(one.formulas))
+        yield from (recipe for recipe in dict.fromkeys(recipes) if _is_usable(recipe, task))
+
+
+def _is_usable(recipe: Recipe, task: Task) -> bool:
+    labelled = all(getattr(formula, "labelled", False) for formula in recipe.formulas)  # these copy a row only once
+    if task.width > (4 * _WIDEST if labelled else _WIDEST):
+        return False
+    return recipe.real is FLOAT64 or _POWERS.isdisjoint(recipe.formulas)
 
 
 def _suits_float32(feature: Feature, task: Task) -> bool:

@@ -194,15 +194,16 @@ class _Tracer:
         return total if factor == 1 else self.graph.step(steps.scaled, total, factor)
 
     def _folded(self, weight: Value, factor: Any, excess: Any, addend: Any, scale: float) -> Value:
-        """The rounding of a factor would show in a small loss, and all the more that of their product."""
-        graph, floor = self.graph, 0.125 if self.recipe.real is FLOAT32 else 2**-8
+        """An excess above 0 keeps every digit. The rounding of a factor, or of a product, shows in a small loss."""
+        graph, exact = self.graph, excess.range[0] >= 0
+        floor = 0.125 if self.recipe.real is FLOAT32 else 2**-8
         if self.recipe.multiplied and self.weights is None:
-            total, floor = graph.step(steps.scaled, graph.step(steps.logs_along, factor, self.axes), scale), 2 * floor
+            logs = graph.step(steps.logs_along, excess if exact else factor, self.axes, exact)
+            total, floor = graph.step(steps.scaled, logs, scale), 2 * floor
             if not is_number(addend, 0):
                 total = graph.step(steps.plus, total, self._weighted_sum(addend))
-        elif excess.range[0] >= 0:
-            return self._weighted_sum(scale * np.log1p(excess) + addend)
         else:
-            total = self._weighted_sum(scale * np.log(factor) + addend)
-        graph.step(steps.check_mean, total, weight, floor)
+            total = self._weighted_sum(scale * (np.log1p(excess) if exact else np.log(factor)) + addend)
+        if not exact:
+            graph.step(steps.check_mean, total, weight, floor)
         return total

@@ -1,5 +1,7 @@
 """The NumPy backend's traced programs give what the formulas give, and take ordinary data themselves."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -11,7 +13,7 @@ from fastloss.backends.numpy_graph import Graph
 from fastloss.backends.numpy_programs import program_of
 from fastloss.backends.numpy_tasks import FLOAT64, SMALL
 from fastloss.formulas.primitives import NAN, absolute, exp, log, maximum, minimum, times, where
-from tests.support.samples import REDUCED_BOUND, Sample, assert_close, extreme, ordinary, some_weights
+from tests.support.samples import REDUCED_BOUND, Sample, assert_close, draw, extreme, ordinary, some_weights
 from tests.support.table import CASES, ELEMENT_CASES, MAIN_CASES, each, each_precision
 
 LARGE = SMALL + 8  # enough for folds, whose factors go in eights
@@ -72,6 +74,19 @@ def test_blocks_that_need_different_programs(case):
     sample.p[~present] = np.nan
     sample.check_reduced(case(sample.y, sample.p, nan_policy="omit"), present)
     sample[present].check_elements(case(sample.y, sample.p, reduction="none", nan_policy="omit")[present])
+
+
+@each(CASES)
+def test_a_reduction_keeps_within_its_memory_whichever_way_it_takes(case):
+    """The last element is one that most programs decline."""
+    y, p = draw(case, "float32", *((2, 1 << 17) if case.by_row else (BLOCK // 4,)))
+    p.flat[-1] = 0 if case.by_row or case.prediction.high == 1 else np.inf
+    tracemalloc.start()
+    try:
+        case(y, p)
+        assert tracemalloc.get_traced_memory()[1] < 16e6
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("shape", [(25, 20_001), (20_001, 25), (3, 300, 301)])
