@@ -437,8 +437,9 @@ cdef int translate_codes(int32_t* table, uint64_t size, const key_code* codes, P
         out[i] = table[code]
         signs |= out[i]
     for i in range(count if signs < 0 else 0):
-        if out[i] == KEY_UNKNOWN:
-            table[codes[i]] = KEY_WANTED  # Threads that race here all write the same value.
+        code = <uint64_t><int64_t>codes[i]  # Another thread may have changed it since.
+        if code < size and table[code] == KEY_UNKNOWN:
+            table[code] = KEY_WANTED  # Threads that race here all write the same value.
     return SOME_WANTED if signs < 0 else ALL_KNOWN
 
 

@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 
 import fastloss as fl
+from fastloss.backends import moments
+from fastloss.backends.moments_keys import UNKNOWN
 from tests.robustness.isolation import THOROUGH, linux_only, run_isolated, run_python
 from tests.robustness.workload import PARALLEL, workload
 
@@ -240,3 +242,28 @@ def change_labels_mid_call():
 
 def test_labels_changed_mid_call(backend):
     run_isolated(change_labels_mid_call)
+
+
+def change_codes_between_two_readings():
+    """A code without an id is read a second time, to mark it as wanted."""
+    codes, out, stop = np.zeros(30_000, np.int64), np.empty(30_000, np.int32), threading.Event()
+
+    def scribble():
+        while not stop.is_set():
+            codes[::3] = 2**40
+            codes[::3] = 0
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(scribble)
+        try:
+            for _ in range(3_000):
+                table = np.array([UNKNOWN, 5], np.int32)
+                with contextlib.suppress(IndexError):
+                    moments.sink().translate(table, codes, out)
+                assert table[1] == 5
+        finally:
+            stop.set()
+
+
+def test_codes_changed_between_two_readings(backend):
+    run_isolated(change_codes_between_two_readings)
