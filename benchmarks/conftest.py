@@ -10,7 +10,7 @@ from benchmarks.reports.targets import SMALL_CALL
 from benchmarks.workloads.cell import Cell
 from benchmarks.workloads.forms import FORMS
 
-LAPS = 3
+LAPS = 8
 LIBRARIES = ["numpy", "scikit-learn", "torch", "jax", "numba", "numkong", "polars", "duckdb", "pyarrow"]
 VERSIONS = {name: version(name) for name in LIBRARIES if name not in ABSENT}
 

@@ -1,7 +1,7 @@
 """The benchmark itself: check one contender's result in one cell, then time it.
 
 A shared machine changes speed from one second to the next. So each cell has several laps, in which the contenders
-that decide its verdict take turns, and a contender's time is the median of its best lap.
+that decide its verdict take turns, and a contender's time is the median of its best lap. A close race has more laps.
 """
 
 import math
@@ -21,6 +21,9 @@ SHARED_ROUND_SECONDS = 0.04
 """Beside another process a round must span many of the scheduler's time slices."""
 IN_THE_RUNNING = 2
 """A contender that is this many times slower than another in its role sits out the later laps."""
+USUAL_LAPS = 3
+CLOSE = 1.3
+"""After the usual laps, only fastloss and the peers that are within this factor of it go on, if there are any."""
 
 
 @dataclass
@@ -40,8 +43,7 @@ def test_speed(cell, contender, lap, benchmark, request):
     if contender not in entrants:
         entrants[contender] = checked_entrant(cell, contender)
     entrant = entrants[contender]
-    best = min(other.seconds for rival, other in entrants.items() if rival.role == contender.role)
-    if benchmark.disabled or (lap > 1 and entrant.seconds > IN_THE_RUNNING * best):
+    if benchmark.disabled or not takes_part(cell, contender, lap):
         return
 
     benchmark.group = str(cell)
@@ -55,6 +57,23 @@ def test_speed(cell, contender, lap, benchmark, request):
         rounds = max(5 if call < 0.02 else 3 if call < 0.06 else 1, int(LAP_SECONDS / (call * iterations)))
         benchmark.pedantic(entrant.job.run, rounds=rounds, iterations=iterations)
     entrant.seconds = min(entrant.seconds, benchmark.stats["median"])
+
+
+def takes_part(cell, contender, lap):
+    entrants = entrants_of(cell)
+    best = min(other.seconds for rival, other in entrants.items() if rival.role == contender.role)
+    if lap <= USUAL_LAPS:
+        return lap == 1 or entrants[contender].seconds <= IN_THE_RUNNING * best
+    return contender in close_race(cell, lap)
+
+
+@lru_cache(maxsize=1)
+def close_race(cell, lap):
+    """Settled before the lap, so that both sides run as often."""
+    times = {contender: entrant.seconds for contender, entrant in entrants_of(cell).items()}
+    ours, peers = ([contender for contender in times if contender.role == role] for role in ("fastloss", "peer"))
+    close = [peer for peer in peers for own in ours if 1 / CLOSE < times[peer] / times[own] < CLOSE]
+    return [*ours, *close] if close else []
 
 
 def checked_entrant(cell, contender):

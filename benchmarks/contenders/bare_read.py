@@ -7,7 +7,7 @@ from numba import njit, prange
 
 from benchmarks.contenders.job import Job, warmed
 from benchmarks.workloads.cell import Cell
-from benchmarks.workloads.data import data_of, outputs_of
+from benchmarks.workloads.data import data_of, new_outputs, outputs_of
 
 THREADED_FROM = 30_000
 PIECE_WORDS = 2048
@@ -37,7 +37,7 @@ def _side_by_side(left, right):
 def in_turn(cell: Cell) -> Job:
     loop, inputs = _compile(_in_turn, cell), _words(data_of(cell).buffers)
     if cell.options.reduction == "none":  # Every contender allocates this result, which is part of the cost.
-        return warmed(Job(lambda: loop(inputs, _words(outputs_of(cell))), None))
+        return warmed(Job(lambda: loop(inputs, _words(new_outputs(cell))), None))
     outputs = _words(outputs_of(cell) or [np.empty(0)])  # Numba cannot loop over an empty tuple.
     return warmed(Job(partial(loop, inputs, outputs), None))
 

@@ -134,7 +134,19 @@ def data_of(cell: Cell) -> Data:
 
 
 def outputs_of(cell: Cell) -> list[np.ndarray]:
-    """Fresh arrays for the results that are as long as the input."""
+    """The contenders' arrays for derivatives, wiped. They share them, since a time depends on where the pages lie."""
+    for output in (outputs := _shared_outputs(cell)):
+        output.fill(np.nan)
+    return outputs
+
+
+@lru_cache(maxsize=1)
+def _shared_outputs(cell: Cell) -> list[np.ndarray]:
+    return new_outputs(cell)
+
+
+def new_outputs(cell: Cell) -> list[np.ndarray]:
+    """Arrays for the results that are as long as the input."""
     if cell.is_derivative:
         return [np.empty(cell.shape, cell.dtype) for _ in range(2 if cell.interface == "hessian" else 1)]
     if cell.options.reduction == "none":
@@ -143,7 +155,7 @@ def outputs_of(cell: Cell) -> list[np.ndarray]:
 
 
 def bytes_moved(cell: Cell) -> int:
-    return sum(array.nbytes for array in data_of(cell).buffers + outputs_of(cell))
+    return sum(array.nbytes for array in data_of(cell).buffers + new_outputs(cell))
 
 
 def aligned_copy(array: np.ndarray) -> np.ndarray:
