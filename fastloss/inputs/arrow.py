@@ -7,28 +7,50 @@ from typing import Any
 import numpy as np
 
 from fastloss.extras import require
-from fastloss.inputs.columns import CONVERTED, UNLIMITED, Array, Block, Column, Index, chunk_breaks, side_by_side
+from fastloss.inputs.columns import (
+    CONVERTED,
+    UNLIMITED,
+    Array,
+    Block,
+    Column,
+    Contents,
+    Index,
+    chunk_breaks,
+    side_by_side,
+)
+
+_DTYPES: dict[type, np.dtype[Any]] = {}  # by an array's class, which is quicker to look up than its Arrow type
 
 
 class _UnevenRowsError(Exception):
     pass
 
 
-def from_arrow(data: Any, argument: str) -> Column:
+def from_arrow_numbers(array: Any, argument: str) -> Contents:
+    """An array of integers or floats."""
+    return _numbers(array) if len(array) and not array.null_count else _from_chunks(array, argument)
+
+
+def from_arrow(data: Any, argument: str) -> Contents:
     """Anything that exports an Arrow array or stream."""
     pa = require("pyarrow")
     if isinstance(data, pa.ChunkedArray) and data.num_chunks == 1:
         data = data.chunk(0)
-    if isinstance(data, (pa.FloatingPointArray, pa.IntegerArray)) and len(data) and not data.null_count:
-        return Column.of(_numbers(data))  # to_numpy would import pandas
+    is_numbers = isinstance(data, (pa.FloatingPointArray, pa.IntegerArray))
+    return from_arrow_numbers(data, argument) if is_numbers else _from_chunks(data, argument)
+
+
+def _from_chunks(data: Any, argument: str) -> Column:
+    pa = require("pyarrow")
     if isinstance(data, pa.Array):
         data = pa.chunked_array([data])
     elif not isinstance(data, pa.ChunkedArray):
         data = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
     if isinstance(data.type, pa.BaseExtensionType):
-        return from_arrow(pa.chunked_array([chunk.storage for chunk in data.chunks], data.type.storage_type), argument)
+        storage = pa.chunked_array([chunk.storage for chunk in data.chunks], data.type.storage_type)
+        return _from_chunks(storage, argument)
     if pa.types.is_struct(data.type):
-        return side_by_side([from_arrow(field, argument) for field in data.flatten()], len(data))
+        return side_by_side([_from_chunks(field, argument) for field in data.flatten()], len(data))
     width, leaf = _row_shape(data)
 
     def read(index: Index) -> Block:
@@ -77,7 +99,9 @@ def _bits(buffer: Any, offset: int, count: int, *, invert: bool = False) -> Arra
 
 
 def _numbers(array: Any) -> Array:
-    dtype = _dtype(array.type)
+    """`to_numpy` would import pandas."""
+    if (dtype := _DTYPES.get(type(array))) is None:
+        dtype = _DTYPES[type(array)] = _dtype(array.type)
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
 
 

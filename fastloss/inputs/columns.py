@@ -121,6 +121,9 @@ class Column:
         return replace(self, shape=shape, read=read, array=None, mask=mask)
 
 
+Contents: TypeAlias = Array | Column  # of a container: an array where that says it all, which is quicker to come by
+
+
 def view(array: Array, index: Index) -> Array:
     """The part of an array at an index, which stays an array even where it has no axes."""
     return array[index] if index else array
