@@ -24,6 +24,7 @@ TARGETS = {"baseline": ([], [])}
 if (os.environ.get("ARCHFLAGS") or sysconfig.get_platform()).endswith(("x86_64", "amd64")):
     AVX2 = ["-mavx2", "-mfma", "-mf16c"]
     AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
+    AVX512 += ["-mtune=skylake-avx512"]  # The generic tuning loads a vector again for each use.
     TARGETS |= {"avx2": (AVX2, ["/arch:AVX2"]), "avx512": (AVX512, ["/arch:AVX512"])}
 if chosen := os.environ.get("FASTLOSS_TARGETS"):
     TARGETS = {name: TARGETS[name] for name in chosen.split(",")}

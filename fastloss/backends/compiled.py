@@ -12,7 +12,7 @@ class CompiledBackend:
         self.module = importlib.import_module(f"fastloss.kernels.{name}")
         self.limit: int = self.module.LIMIT
         self.quick_reduce, self.quick_write = self.module.quick_reduce, self.module.quick_write
-        self.sums, self.write = self.module.sums, self.module.write
+        self.sums, self.write, self.remembering = self.module.sums, self.module.write, self.module.remembering
 
 
 def _is_built(name: str) -> bool:

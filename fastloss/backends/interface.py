@@ -1,6 +1,6 @@
 """What the engine asks of a backend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from fastloss.catalogue.definitions import Plan
@@ -18,7 +18,10 @@ class Backend(Protocol):
     name: str
     limit: int  # the most elements in one piece
 
-    def quick_reduce(self, plan: Plan, y: Any, p: Any, w: Any, axis: Any, mean: bool, omit: bool, /) -> Any:
+    def remembering(self, function: Callable[..., Plan], /) -> Callable[..., Plan]:
+        """The same function. It may keep the last result for each first argument, for when all are the same."""
+
+    def quick_reduce(self, plan: Plan, y: Any, p: Any, w: Any, axis: Any, mean: bool, nan_policy: str, /) -> Any:
         """A call's result straight from its arguments, or None unless all is plain and well."""
 
     def quick_write(

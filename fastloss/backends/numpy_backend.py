@@ -1,6 +1,6 @@
 """The backend that needs no compiler."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,12 @@ class NumpyBackend:
     name = "numpy"
     limit = 1 << 21  # so few blocks that their sums can be added in sequence
 
-    def quick_reduce(self, plan: Plan, y: Any, p: Any, w: Any, axis: Any, mean: bool, omit: bool, /) -> Any:
+    def remembering(self, function: Callable[..., Plan], /) -> Callable[..., Plan]:
+        return function
+
+    def quick_reduce(self, plan: Plan, y: Any, p: Any, w: Any, axis: Any, mean: bool, nan_policy: str, /) -> Any:
         if axis is None:
-            return quick_total(plan, y, p, w, mean, omit)
+            return quick_total(plan, y, p, w, mean, nan_policy == "omit")
         return quick_along(plan, y, p, axis, mean) if w is None else None
 
     def quick_write(

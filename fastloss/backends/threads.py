@@ -80,8 +80,8 @@ def get_num_threads() -> int:
         return 1
     if chosen := _local.count or _chosen:
         return chosen
-    limit = min(max(1, openmp_limit()), _ceiling)  # asked each time, since threadpoolctl sets it for one thread
-    return min(limit, len(os.sched_getaffinity(0))) if _follows_affinity else limit
+    cores = len(os.sched_getaffinity(0)) if _follows_affinity else MOST
+    return min(openmp_limit() or 1, _ceiling, cores)  # asked each time, since threadpoolctl sets it for one thread
 
 
 def has_openmp() -> bool:

@@ -249,7 +249,10 @@ SOFTMAX_CROSS_ENTROPY = Kernel(
     shortcut=Stages(rows.labelled_softmax_finish, rows.labelled_softmax_parts, labelled=True, truth="indices"),
 )
 DIVERGENCE = Kernel(
-    Stages(rows.distributions_finish, rows.divergence_parts), domains.DISTRIBUTION, domains.DISTRIBUTION_NOT_LOGITS
+    Stages(rows.distributions_finish, rows.divergence_parts),
+    domains.DISTRIBUTION,
+    domains.DISTRIBUTION_NOT_LOGITS,
+    shortcut=Stages(rows.distributions_finish, rows.divergence_shortcut_parts),
 )
 SOFTMAX_DIVERGENCE = Kernel(
     Stages(rows.softmax_finish, rows.softmax_divergence_parts, rows.softmax_peaks), domains.DISTRIBUTION

@@ -14,9 +14,9 @@ from fastloss.formulas.primitives import (
     copysign,
     decay,
     exp_product,
-    log,
-    log1p,
     log1p_of_fraction,
+    log_rest,
+    log_share,
     log_shifted,
     maximum,
     minimum,
@@ -29,17 +29,21 @@ from fastloss.formulas.primitives import (
 from fastloss.formulas.regression import squared_error
 
 
+def side(y: Real) -> Real:
+    """1 for the label 1, and -1 for the other."""
+    return copysign(1, y - 0.5)
+
+
 def signed(y: Real, p: Real) -> Real:
-    """p for the label 1, and -p for the other."""
-    return where(y > 0, p, -p)
+    return side(y) * p
 
 
 def hinge(y: Real, p: Real) -> Real:
-    return maximum(1 - signed(y, p), 0)
+    return maximum(mul_add(-side(y), p, 1), 0)
 
 
 def hinge_derivatives(y: Real, p: Real) -> Pair:
-    return where(hinge(y, p) > 0, signed(y, -1), 0), 0
+    return where(hinge(y, p) > 0, -side(y), 0), 0
 
 
 def squared_hinge(y: Real, p: Real) -> Real:
@@ -69,7 +73,7 @@ def quick_surprise(y: Real, p: Real, cap: Real) -> Real:
 
 
 def log_loss_shortcut(y: Real, p: Real, cap: Real, pos_weight: Real) -> Real:
-    return where(y == 1, pos_weight, where(y == 0, 1, NAN)) * quick_surprise(y, p, cap)
+    return mul_add(y, pos_weight, 1 - y) * quick_surprise(y, p, cap)
 
 
 def log_loss_factor(y: Real, p: Real, eps: Real) -> Parts:
@@ -78,7 +82,7 @@ def log_loss_factor(y: Real, p: Real, eps: Real) -> Parts:
 
 def log_loss(y: Real, p: Real, cap: Real, pos_weight: Real, keep: Real, spread: Real) -> Real:
     positive, negative = label_weights(y, pos_weight, keep, spread)
-    return times(positive, minimum(0 - log(p), cap)) + times(negative, minimum(0 - log1p(-p), cap))
+    return times(positive, minimum(0 - log_share(p), cap)) + times(negative, minimum(0 - log_rest(p), cap))
 
 
 def log_slope(weight: Real, q: Real, eps: Real) -> Pair:
@@ -91,7 +95,7 @@ def log_slope(weight: Real, q: Real, eps: Real) -> Pair:
 def log_loss_derivatives_shortcut(y: Real, p: Real, eps: Real, pos_weight: Real) -> Pair:
     hit = absolute((1 - y) - p)
     inverse = where(hit >= eps, 1 / hit, 0)
-    slope = where(y == 1, -pos_weight, where(y == 0, 1, NAN)) * inverse
+    slope = mul_add(y, -pos_weight, 1 - y) * inverse
     return slope, absolute(slope) * inverse
 
 

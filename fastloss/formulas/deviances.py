@@ -13,8 +13,8 @@ from fastloss.formulas.primitives import (
     Real,
     absolute,
     bare_expm1,
+    bare_inverse_sqrt,
     bare_log,
-    bare_sqrt,
     bare_times_log_ratio,
     copysign,
     exp,
@@ -198,9 +198,9 @@ def tweedie_halfway(y: Real, p: Real) -> Real:
 
 
 def tweedie_halfway_shortcut(y: Real, p: Real) -> Real:
-    middle = sqrt(y * p)
-    gap = (y - p) / (middle + p)
-    return where((y >= 0) & (p > if_float32(1e-37, 1e-100)) & (middle < INF), 4 * gap * gap * bare_sqrt(p), NAN)
+    inverse = bare_inverse_sqrt(p)
+    gap = (y - p) / mul_add(p, inverse, sqrt(y))
+    return gap * (gap * where(p > if_float32(1e-37, 1e-100), 4 * inverse, NAN))
 
 
 def tweedie_halfway_derivatives_shortcut(y: Real, p: Real) -> Pair:

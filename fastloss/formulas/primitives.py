@@ -32,7 +32,6 @@ minimum: Callable[[Real, Real], Real] = np.minimum
 bare_expm1 = expm1
 bare_log = log
 bare_log1p = log1p
-bare_sqrt = sqrt
 log1p_of_fraction = log1p
 rough_ratio: Callable[[Real, Real], Real] = np.divide
 
@@ -85,6 +84,21 @@ def exp_product(a: Real, b: Real) -> Real:
 def exp_difference(a: Real, b: Real) -> Real:
     """exp(a - b). Float32 does not round the difference, and when compiled underflows to 0."""
     return exp(a) * exp(-b) if _is_float32(a) else exp(a - b)
+
+
+def bare_inverse_sqrt(x: Real) -> Real:
+    """1 / sqrt(x), for a normal x above 0."""
+    return 1 / sqrt(x)
+
+
+def log_share(p: Real) -> Real:
+    """log(p) for p from 0 to 1. Compiled, it shares its work with `log_rest`."""
+    return log(p)
+
+
+def log_rest(p: Real) -> Real:
+    """log(1 - p), likewise."""
+    return log1p(-p)
 
 
 def log_shifted(shift: Real, x: Real) -> Real:

@@ -13,8 +13,10 @@ from fastloss.formulas.primitives import (
     Parts,
     Real,
     absolute,
+    bare_times_log_ratio,
     exp_difference,
     exp_in_reach,
+    if_float32,
     log,
     log1p,
     log_ratio,
@@ -42,6 +44,12 @@ def cross_entropy_parts(y: Real, p: Real, cap: Real, keep: Real, smoothing: Real
 
 def divergence_parts(y: Real, p: Real) -> Parts:
     return times(y, log_ratio(y, p)), y, p, 0
+
+
+def divergence_shortcut_parts(y: Real, p: Real) -> Parts:
+    """Decline a class that is all but impossible, unless it has no truth either."""
+    least = if_float32(1e-30, 1e-280)
+    return bare_times_log_ratio(y, where(p > least, p, where(y == 0, 1, NAN))), y, p, 0
 
 
 def distributions_finish(s0: Real, s1: Real, s2: Real) -> Real:

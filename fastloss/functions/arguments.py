@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 
+from fastloss.backends.selection import current
 from fastloss.catalogue.definitions import Plan, bind, plan
 
 Data: TypeAlias = Any  # an array, list, series, table or tensor
@@ -17,10 +18,11 @@ Out: TypeAlias = NDArray[Any] | None
 Result: TypeAlias = Any  # a float for a full reduction, and otherwise an array
 
 
+@current().remembering
 def plan_of(function: Callable[..., Any], *parameters: Any) -> Plan:
     """The plan for a function's own parameters, in the order of its signature. Keywords would slow a small call."""
     try:
-        return cached_plan(function, *parameters)
+        return _cached_plan(function, *parameters)
     except TypeError:
         return bind(function.__name__, **_named(function, parameters))
 
@@ -30,5 +32,5 @@ def _named(function: Callable[..., Any], parameters: tuple[Any, ...]) -> dict[st
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def cached_plan(function: Callable[..., Any], *parameters: Any) -> Plan:
+def _cached_plan(function: Callable[..., Any], *parameters: Any) -> Plan:
     return plan(function.__name__, **_named(function, parameters))

@@ -1,7 +1,7 @@
 """Losses for regression. In the formulas y is the truth, p the prediction and r = y - p."""
 
 from fastloss.engine.calls import compute
-from fastloss.functions.arguments import Axis, Data, NanPolicy, Out, Reduction, Result, cached_plan, plan_of
+from fastloss.functions.arguments import Axis, Data, NanPolicy, Out, Reduction, Result, plan_of
 
 
 def mse(
@@ -21,7 +21,7 @@ def mse(
     >>> mse([1, 2], [1, 4])
     2.0
     """
-    return compute(cached_plan(mse), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(mse), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def mae(
@@ -41,7 +41,7 @@ def mae(
     >>> mae([1, 2], [1, 5])
     1.5
     """
-    return compute(cached_plan(mae), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(mae), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def huber(
@@ -104,7 +104,7 @@ def log_cosh(
     >>> round(log_cosh([0, 0], [1, 3]), 4)
     1.3716
     """
-    return compute(cached_plan(log_cosh), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(log_cosh), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def pinball(
@@ -146,7 +146,7 @@ def msle(
     >>> round(msle([3, 9], [1, 9]), 4)
     0.2402
     """
-    return compute(cached_plan(msle), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(msle), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
 
 
 def mape(
@@ -187,4 +187,4 @@ def smape(
     >>> smape([1, 0], [3, 0])
     0.5
     """
-    return compute(cached_plan(smape), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(smape), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fastloss.engine.calls import compute
-from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Out, Reduction, Result, cached_plan, plan_of
+from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Out, Reduction, Result, plan_of
 
 
 def cross_entropy(
@@ -97,4 +97,4 @@ def cosine_distance(
     >>> round(cosine_distance([[3, 4]], [[4, 3]]), 4)
     0.04
     """
-    return compute(cached_plan(cosine_distance), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)
+    return compute(plan_of(cosine_distance), y_true, y_pred, sample_weight, reduction, axis, nan_policy, out)

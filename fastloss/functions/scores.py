@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fastloss.engine.calls import compute
-from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Result, cached_plan, plan_of
+from fastloss.functions.arguments import Axis, Data, Label, NanPolicy, Result, plan_of
 
 
 def rmse(
@@ -22,7 +22,7 @@ def rmse(
     >>> rmse([0, 0], [1, 7])
     5.0
     """
-    return compute(cached_plan(rmse), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
+    return compute(plan_of(rmse), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
 def rmsle(
@@ -40,7 +40,7 @@ def rmsle(
     >>> round(rmsle([3, 9], [1, 9]), 4)
     0.4901
     """
-    return compute(cached_plan(rmsle), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
+    return compute(plan_of(rmsle), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
 def wape(
@@ -58,7 +58,7 @@ def wape(
     >>> wape([2, 6], [3, 5])
     0.25
     """
-    return compute(cached_plan(wape), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
+    return compute(plan_of(wape), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
 def r2(
@@ -77,7 +77,7 @@ def r2(
     >>> r2([1, 2, 3], [1, 2, 4])
     0.5
     """
-    return compute(cached_plan(r2), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
+    return compute(plan_of(r2), y_true, y_pred, sample_weight, "mean", axis, nan_policy, None)
 
 
 def perplexity(

@@ -1,7 +1,7 @@
 # The sink for sums along axes. The task is walked as (outer, reduced, inner), and the middle axis is summed away.
 
 cdef enum:
-    LONG_RUN = 2048  # From this length on, each cell is totalled on its own.
+    LONG_RUN = 768  # From this length on, each cell is totalled on its own.
     SHORT_SLAB = 256  # Below this many elements in (reduced, inner), the reduced axes are walked last instead.
     ROUNDS = 128  # Plain additions to a number before it is moved on, which bounds their rounding error.
     MOST_PARTIAL_SUMS = 1 << 19
@@ -11,7 +11,7 @@ cdef struct Reduction:
     # The sink fills one of these two: each cell's sums as in `Backend.sums`, or its finished sum or mean.
     double* sums
     double* values
-    bint mean
+    bint mean, propagates
     # Worked out by `reduce_task`.
     int results  # Sums for each cell.
     Py_ssize_t strips, strip_width  # The inner axis is cut into strips. A line is one strip at one outer index.
@@ -47,13 +47,12 @@ cdef void arrange(Reduction* shape, int* walk, const cnp.npy_intp* lengths, int 
 
 cdef inline void sum_short_runs(const real* values, Py_ssize_t length, Py_ssize_t runs, double* sums) noexcept nogil:
     """For runs of up to LANES elements, side by side."""
-    cdef real lanes[TILE]
-    cdef real strips[2 * TILE]
+    cdef real lanes[LANES * LANES]
     cdef real parts[LANES]
     cdef double totals[LANES]
     cdef Py_ssize_t block, first, k, j
-    rows_to_lanes(values, lanes, length, runs - runs % LANES, strips)
     for block in range(runs // LANES):
+        rows_to_lanes(values + block * LANES * length, lanes, length, length, LANES)
         for j in range(LANES):
             totals[j] = 0
         for first in range(0, length, 12):
@@ -61,7 +60,7 @@ cdef inline void sum_short_runs(const real* values, Py_ssize_t length, Py_ssize_
                 parts[j] = 0
             for k in range(first, min(length, first + 12)):
                 for j in range(LANES):
-                    parts[j] += lanes[(block * length + k) * LANES + j]
+                    parts[j] += lanes[k * LANES + j]
             for j in range(LANES):
                 totals[j] += parts[j]
         for j in range(LANES):
@@ -84,12 +83,6 @@ cdef void add_to_cells(
         values += part
         count -= part
         cell, part = cell + 1, length
-
-
-cdef inline void add_each(const real* values, Py_ssize_t count, double* sums) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        sums[i] += values[i]
 
 
 cdef inline void add_planes(
@@ -115,75 +108,51 @@ cdef void add_tile_to(Worker* worker, Py_ssize_t start, Py_ssize_t count, const 
         add_planes(worker, some_missing, <const double**>worker.scratch, target)
 
 
-cdef inline bint add_in_one_loop(
-    Worker* worker, Py_ssize_t start, Py_ssize_t step, Py_ssize_t tiles, const Target* target, real precision,
-) noexcept nogil:
-    """Add a few tiles of a cheap loss in their own precision, and widen them once. Return whether all was well."""
-    cdef const Feature* feature = worker.task.features
-    cdef Loop loop = feature.recipe.adding[real is float]
-    cdef real* sums = plane(worker, 0, precision)
-    cdef Operands operands
-    cdef Py_ssize_t tile
-    if not loop or worker.task.weighted or worker.task.feature_count > 1 or worker.routes[0] and worker.tiles % 128:
-        return False
-    memset(sums, 0, TILE * sizeof(real))
-    for tile in range(tiles):
-        open_tile(worker, start + tile * step, target.length)
-        operands = operands_of(worker, feature, precision)
-        operands.outputs[0] = sums
-        look_ahead(&operands, worker.task, feature, worker.start + step)
-        worker.routes[0] = not is_sound(loop(&operands))
-        if worker.routes[0]:
-            return False
-    if real is float and left_range() or not is_finite(sum_of(sums, target.length)):
-        worker.routes[0] = True
-        return False
-    add_each(sums, target.length, target.sums)
-    return True
-
-
 cdef void add_in_turn(
     Worker* worker, Py_ssize_t start, Py_ssize_t step, Py_ssize_t tiles, const Target* target,
 ) noexcept nogil:
     """Add tiles that begin `step` apart, element by element."""
-    cdef Py_ssize_t first, tile, some
-    for first in range(0, tiles, 8):
-        some = min(8, tiles - first)
-        if worker.task.narrow and add_in_one_loop(worker, start + first * step, step, some, target, <float>0):
-            continue
-        if not worker.task.narrow and add_in_one_loop(worker, start + first * step, step, some, target, <double>0):
-            continue
-        for tile in range(first, first + some):
-            add_tile_to(worker, start + tile * step, target.length, target)
+    cdef Py_ssize_t parts = (tiles + 7) // 8, part, first, last, tile
+    for part in range(parts):
+        first, last = tiles * part // parts, tiles * (part + 1) // parts
+        if not add_down(worker, start + first * step, step, last - first, target.length, target.sums):
+            for tile in range(first, last):
+                add_tile_to(worker, start + tile * step, target.length, target)
 
 
-cdef bint finish_cells(
+cdef inline bint finish_cells(
     const Task* task, const Reduction* shape, const double* sums, Py_ssize_t step, Py_ssize_t count, double* values,
 ) noexcept nogil:
-    """Return whether each cell has a weight in range and a finite value."""
+    """Return whether each cell has a weight in range and a finite value. With no `step`, its elements all weigh 1."""
     cdef const double* omitted = sums + 2 * step
     cdef bint weighted = task.weighted, mean = shape.mean
     cdef double weight, reduced = shape.reduced
     cdef uint64_t faults = 0
     cdef Py_ssize_t j
     for j in range(count):
-        weight = sums[step + j] if weighted else reduced - omitted[j]
+        weight = reduced if not step else sums[step + j] if weighted else reduced - omitted[j]
         values[j] = sums[j] / weight if mean else sums[j]
         faults |= bits(or_bits(fault_below(weight, 1e-100), fault_below(absolute(values[j]), 0.0)))
+    for j in range(count if shape.propagates and step else 0):
+        values[j] = where(omitted[j] > 0, <double>NAN, values[j])
     return faults >> 63 == 0
 
 
 cdef void deliver(
     Worker* worker, const Reduction* shape, Py_ssize_t slice_, Py_ssize_t cell, Py_ssize_t count, const double* sums,
+    bint plain,
 ) noexcept nogil:
-    """Hand over the sums of `count` cells, which are TILE apart."""
+    """Hand over the sums of `count` cells, which are TILE apart. `plain` cells have no weights or omissions to give."""
     cdef Py_ssize_t cells = shape.outer * shape.inner, at
-    worker.omitted += <Py_ssize_t>sum_of(sums + (shape.results - 1) * TILE, count)
-    if not shape.sums:
+    if not plain:
+        worker.omitted += <Py_ssize_t>sum_of(sums + (shape.results - 1) * TILE, count)
+    if shape.sums:
+        for at in range(1 if plain else shape.results):
+            memcpy(shape.sums + (slice_ * shape.results + at) * cells + cell, sums + at * TILE, count * sizeof(double))
+    elif plain:
+        worker.declined |= not finish_cells(worker.task, shape, sums, 0, count, shape.values + cell)
+    else:
         worker.declined |= not finish_cells(worker.task, shape, sums, TILE, count, shape.values + cell)
-        return
-    for at in range(shape.results):
-        memcpy(shape.sums + (slice_ * shape.results + at) * cells + cell, sums + at * TILE, count * sizeof(double))
 
 
 cdef inline void clear_sums(const Reduction* shape, double* sums, Py_ssize_t count) noexcept nogil:
@@ -243,8 +212,9 @@ cdef void reduce_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcep
     cdef Py_ssize_t first = stripe_start(length, shape.slices, slice_)
     cdef Py_ssize_t last = stripe_start(length, shape.slices, slice_ + 1)
     cdef double* sums = <double*>(worker.scratch + totals_scratch(worker.task))
+    cdef bint plain
     while line < last_line and not worker.declined:
-        cell, count = line, 1
+        cell, count, plain = line, 1, False
         if shape.inner > 1:
             outer, left = line // shape.strips, line % shape.strips * shape.strip_width
             cell, count = outer * shape.inner + left, min(shape.strip_width, shape.inner - left)
@@ -253,8 +223,11 @@ cdef void reduce_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcep
             total_run(worker, line * length + first, line * length + last, sums, TILE)
         else:
             count = min(last_line - line, <Py_ssize_t>TILE)
-            sum_runs(worker, shape, cell, count, sums)
-        deliver(worker, shape, slice_, cell, count, sums)
+            if sum_across(worker, cell * length, length, count, sums):
+                plain = not worker.omitting
+            else:
+                sum_runs(worker, shape, cell, count, sums)
+        deliver(worker, shape, slice_, cell, count, sums, plain)
         line += 1 if shape.inner > 1 else count
 
 

@@ -13,8 +13,9 @@ cdef enum:  # A kernel's constants begin with its domains. The formulas' own fol
 
 cdef enum Check:
     UNCHECKED  # The formula itself turns every bad value into NaN or inf.
+    FINITE
     FLOOR  # The domain has no finite top.
-    RANGE
+    FRACTION  # From 0 to 1.
     BINARY  # 0 or 1.
     SIGNED  # -1, 0 or 1.
 
@@ -26,28 +27,38 @@ cdef inline real fault_below(real x, real lowest) noexcept nogil:
 
 
 cdef inline real fault_of(real x, const real* domain, Check check) noexcept nogil:
-    cdef real lowest = maximum(domain[0], <real>(-FLT_MAX if real is float else -DBL_MAX))
+    cdef real lowest = maximum(domain[0], <real>(-FLT_MAX if real is float else -DBL_MAX)), stray
     if check == UNCHECKED:
         return 0
+    if check == FINITE:
+        return add_bits(absolute(x), smallest_normal(x))
     if check == FLOOR:
         return fault_below(x, lowest)
-    if check == RANGE:
-        return or_bits(fault_below(x, lowest), domain[HIGHEST] - x)
-    return subtract_bits(<real>0, absolute(mul_add(x, x, -(x if check == BINARY else absolute(x)))))
+    if check == FRACTION:  # The bits of positive numbers are in their order, with NaN last.
+        return or_bits(x, subtract_bits(<real>1, x))
+    stray = mul_add(x, x, -(x if check == BINARY else absolute(x)))
+    return or_bits(stray, subtract_bits(<real>0, stray))
 
 
 cdef inline real unless_missing(real x, real fault) noexcept nogil:
     return where(x != x, <real>0, fault)
 
 
+cdef inline real fault_if_present(real x, const real* domain, Check check) noexcept nogil:
+    if check == FINITE:  # A NaN keeps the sign that `absolute` gives it.
+        return <real>(FLT_MAX if real is float else DBL_MAX) - absolute(x)
+    return unless_missing(x, fault_of(x, domain, check))
+
+
 cdef inline real pair_fault(
     real y, real p, const real* c, Check truth_check, Check prediction_check, bint omitting,
 ) noexcept nogil:
-    cdef real truth_fault = fault_of(y, c + LOWEST_TRUTH, truth_check)
-    cdef real prediction_fault = fault_of(p, c + LOWEST_PREDICTION, prediction_check)
     if omitting:
-        return or_bits(unless_missing(y, truth_fault), unless_missing(p, prediction_fault))
-    return or_bits(truth_fault, prediction_fault)
+        return or_bits(
+            fault_if_present(y, c + LOWEST_TRUTH, truth_check),
+            fault_if_present(p, c + LOWEST_PREDICTION, prediction_check),
+        )
+    return or_bits(fault_of(y, c + LOWEST_TRUTH, truth_check), fault_of(p, c + LOWEST_PREDICTION, prediction_check))
 
 
 cdef inline real any_fault(const real* faults, Py_ssize_t count) noexcept nogil:
@@ -63,11 +74,10 @@ cdef inline real poison(real fault) noexcept nogil:
     return where(copysign(<real>1, fault) < 0, <real>NAN, <real>0)
 
 
-cdef inline bint is_outside(real y, real p, const real* c, bint whole) noexcept nogil:
-    """False for NaN. A `whole` truth lies within -1 and 1, so its square tells."""
+cdef inline bint is_outside(real y, real p, const real* c) noexcept nogil:
+    """False for NaN."""
     cdef bint outside = (y < c[LOWEST_TRUTH]) | (y > c[LOWEST_TRUTH + HIGHEST])
-    outside |= (p < c[LOWEST_PREDICTION]) | (p > c[LOWEST_PREDICTION + HIGHEST])
-    return outside | (y * y < absolute(y)) if whole else outside
+    return outside | (p < c[LOWEST_PREDICTION]) | (p > c[LOWEST_PREDICTION + HIGHEST])
 
 
 cdef inline bint is_bad_weight(real w) noexcept nogil:

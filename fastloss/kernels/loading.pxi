@@ -5,6 +5,20 @@ cdef inline Py_ssize_t next_tile(Py_ssize_t remaining, Py_ssize_t longest) noexc
     return min(longest, remaining - remaining % LANES if remaining > LANES else remaining)
 
 
+cdef inline Py_ssize_t worth_risking(const Worker* worker, Py_ssize_t room) noexcept nogil:
+    """A tile is long only after one that went well."""
+    return min(room, worker.reach) if worker.smooth else TILE
+
+
+cdef inline bint is_retried_in_parts(Worker* worker) noexcept nogil:
+    """Of a tile that needs care. If it is a long one, later ones will be shorter, so that little is done twice."""
+    worker.smooth = False
+    if worker.count <= TILE:
+        return False
+    worker.reach = max(<Py_ssize_t>TILE, worker.reach // 8)
+    return True
+
+
 cdef inline void open_tile(Worker* worker, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
     cdef int at
     worker.start, worker.count, worker.padded = start, count, (count + LANES - 1) // LANES * LANES
@@ -24,10 +38,9 @@ cdef inline void set_precision(Worker* worker, bint narrow) noexcept nogil:
     worker.narrow, worker.flags_stale = narrow, not narrow
 
 
-cdef const real* load(
+cdef const real* load_any(
     Worker* worker, const Column* column, Py_ssize_t start, Py_ssize_t count, real* buffer,
 ) noexcept nogil:
-    """A column's numbers, with NaN for the missing ones: in place if they can be, and otherwise in `buffer`."""
     cdef const real* values = buffer
     cdef const char* raw
     cdef Py_ssize_t done = 0, part, i
@@ -48,10 +61,23 @@ cdef const real* load(
     return buffer
 
 
+cdef inline const real* load(
+    Worker* worker, const Column* column, Py_ssize_t start, Py_ssize_t count, real* buffer,
+) noexcept nogil:
+    """A column's numbers, with NaN for the missing ones: in place if they can be, and otherwise in `buffer`."""
+    if is_one_line(&column.values, real is float) and not column.has_missing:
+        return <const real*>column.values.data + start
+    return load_any(worker, column, start, count, buffer)
+
+
+cdef inline real* column_buffer(const Worker* worker, int at, real precision) noexcept nogil:
+    return <real*>(worker.column_buffers + at * BUFFER)
+
+
 cdef inline const real* tile_column(Worker* worker, int at, real precision) noexcept nogil:
     """The open tile of a column that has no rows. The column after the last is that of the weights."""
     cdef const Task* task = worker.task
-    cdef real* buffer = <real*>(worker.column_buffers + at * BUFFER)
+    cdef real* buffer = column_buffer(worker, at, precision)
     cdef const real* values = <const real*>worker.loaded[at]
     cdef Py_ssize_t i
     if values:

@@ -9,6 +9,7 @@ from fastloss.catalogue.kernels import Formula, Kernel, Stages
 ROUTES = ("fold", "omitting fold", "PLAIN", "OMITTING", "WEIGHTED", "WEIGHTED_OMITTING", "terms")
 STAGES = ("terms", "peaks", "sums", "spread")
 _NO_CHECKS = ("UNCHECKED", "UNCHECKED")
+_BOUNDED = {(0.0, 1.0, False): "FRACTION", (0.0, 1.0, True): "BINARY", (-1.0, 1.0, True): "SIGNED"}
 
 
 class Loop(NamedTuple):
@@ -26,10 +27,12 @@ class Loop(NamedTuple):
 def loops_of(kernel: Kernel) -> dict[str, Loop]:
     """By their place in `ROUTES` or `STAGES`, or their field of a recipe. A shortcut's stages begin "shortcut "."""
     checks = _check(kernel.truth), _check(kernel.prediction)
+    if kernel.residual and kernel.truth == domains.FINITE:
+        checks = "FINITE", "FINITE"
     loops = {} if kernel.totals > 1 else _stages(kernel.formula, _needed(kernel, checks), kernel.outputs)
     if kernel.shortcut:
-        if kernel.by_row:  # these take labels, or decline what is not finite by themselves
-            checks = "UNCHECKED", "RANGE" if kernel.prediction.sums_to_one else "UNCHECKED"
+        if kernel.by_row:  # these decline what is not finite by themselves
+            checks = _if_distribution(kernel.truth), _if_distribution(kernel.prediction)
         elif kernel.hard_labels:
             checks = "BINARY", checks[1]
         stages = _stages(kernel.shortcut, _needed_by_cheapest(kernel, checks), kernel.outputs)
@@ -57,9 +60,13 @@ def _needed_by_cheapest(kernel: Kernel, checks: tuple[str, str]) -> tuple[str, s
 
 def _check(domain: domains.Domain) -> str:
     """The member of `Check`, in `checks.pxi`."""
-    if domain.whole:
-        return "BINARY" if domain.low == 0 else "SIGNED"
-    return "RANGE" if domain.high < domains.FINITE.high else "FLOOR"
+    if domain.high >= domains.FINITE.high:
+        return "FLOOR"
+    return _BOUNDED[domain.low, domain.high, domain.whole]
+
+
+def _if_distribution(domain: domains.Domain) -> str:
+    return _check(domain) if domain.sums_to_one else "UNCHECKED"
 
 
 def _stages(formula: Formula | Stages, checks: tuple[str, str], outputs: int) -> dict[str, Loop]:
@@ -84,12 +91,17 @@ def _totals(kernel: Kernel, formula: Formula, checks: tuple[str, str]) -> dict[s
         for mode in ROUTES[2:-1]
     }
     if kernel.fused and kernel.totals == 1:
-        loops["ADDING"] = Loop("sweep", formula, ("ADDING", *needed, totals))
         loops["squares"] = Loop("sweep_squares", formula, ("PLAIN", *needed))
         loops["omitting squares"] = Loop("sweep_squares", formula, ("OMITTING", *checks))
     if kernel.fold:
         loops["fold"] = Loop("fold", kernel.fold, ("PLAIN", *needed))
         loops["omitting fold"] = Loop("fold", kernel.fold, ("OMITTING", *checks))
+    cheapest, tolerant = loops.get("fold", loops["PLAIN"]), loops.get("omitting fold", loops["OMITTING"])
+    if kernel.fold or (kernel.fused and kernel.totals == 1):
+        loops["down"] = cheapest._replace(options=("DOWN", *cheapest.options[1:]))
+        loops["omitting down"] = tolerant._replace(options=("DOWN_OMITTING", *tolerant.options[1:]))
+    if kernel.truth.high == 1:
+        loops["bytes"] = cheapest._replace(options=("BYTES", "UNCHECKED", *cheapest.options[2:]))
     return loops
 
 

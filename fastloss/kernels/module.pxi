@@ -26,9 +26,11 @@ include "tiles.pxi"
 
 # Where the terms go.
 include "totals.pxi"
+include "down.pxi"
 include "axes.pxi"
 include "outputs.pxi"
 include "quick.pxi"
+include "memo.pxi"
 include "moments_keys.pxi"
 include "moments_records.pxi"
 include "moments_tiles.pxi"

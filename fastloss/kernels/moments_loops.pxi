@@ -42,7 +42,7 @@ cdef inline Sums sweep_squares(
                 y, p = truth[start + j], prediction[start + j]
                 formula(y, p, c, NULL, result)
                 faults[j] = or_bits(faults[j], pair_fault(y, p, c, truth_check, prediction_check, omitting))
-                absent = omitting and (y != y) | (p != p)
+                absent = omitting and isunordered(y, p)
                 term = where(absent, <real>0, result[0])
                 total[j] += term
                 squares[j] = mul_add(term, term, squares[j])

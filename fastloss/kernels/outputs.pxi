@@ -27,7 +27,7 @@ cdef inline Outcome write_elements(Worker* worker, const Outputs* outputs, real 
             targets[k] = writable(outputs.streams + k, worker.start, worker.count, targets[k])
     outcome = element_terms(worker, 0, True, targets[0], targets[1])
     if outcome == SOME_MISSING:
-        worker.omitted += count_missing(targets[0], worker.count)
+        worker.omitted += worker.missing
     for k in range(outputs.count if is_settled(outcome) else 0):
         if targets[k] == plane(worker, k, precision):
             store(outputs.streams + k, worker.start, worker.count, targets[k], worker.spare)
@@ -51,7 +51,7 @@ cdef void write_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
     cdef Py_ssize_t stop = stripe_start(worker.task.size, outputs.stripes, unit + 1)
     cdef Outcome outcome
     while start < stop and not worker.declined:
-        count = next_tile(stop - start, SPAN if outputs.in_place and worker.smooth else TILE)
+        count = next_tile(stop - start, worth_risking(worker, SPAN if outputs.in_place else TILE))
         open_tile(worker, start, count)
         if worker.task.width:
             outcome = write_rows(worker, outputs)
@@ -59,9 +59,9 @@ cdef void write_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
             outcome = write_elements(worker, outputs, <float>0)
         else:
             outcome = write_elements(worker, outputs, <double>0)
-        worker.smooth = outcome == CLEAN
+        worker.smooth = is_settled(outcome)
         if outcome == UNSETTLED:
-            if count > TILE:
+            if is_retried_in_parts(worker):
                 continue
             set_precision(worker, False)
             outcome = write_elements(worker, outputs, <double>0)

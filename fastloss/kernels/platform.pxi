@@ -20,6 +20,7 @@ cdef extern from "<math.h>" nogil:
     float fabsf(float)
     float fmaf(float, float, float)
     float sqrtf(float)
+    bint isunordered(...)  # Whether either of two numbers is NaN.
 
 cdef extern from "<fenv.h>" nogil:
     const int FE_OVERFLOW, FE_UNDERFLOW
@@ -35,14 +36,18 @@ cdef extern from * nogil:
     #endif
     #if defined(__AVX512F__)
     #include <immintrin.h>
-    #define HALVES 16
+    #define WIDENED 16
+    #define widen_bytes(from, to) _mm512_storeu_si512(to, _mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i*)(from))))
     #define widen_halves(from, to) _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from))))
     #elif defined(__AVX2__)
     #include <immintrin.h>
-    #define HALVES 8
+    #define WIDENED 8
+    #define widen_bytes(from, to) \
+        _mm256_storeu_si256((__m256i*)(to), _mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i*)(from))))
     #define widen_halves(from, to) _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from))))
     #else
-    #define HALVES 0
+    #define WIDENED 0
+    #define widen_bytes(from, to) ((void)0)
     #define widen_halves(from, to) ((void)0)
     #endif
     #ifdef _OPENMP
@@ -52,15 +57,19 @@ cdef extern from * nogil:
     #endif
     #if defined(__GNUC__)
     #define fetch_early(address) __builtin_prefetch(address)
+    #define is_constant(x) __builtin_constant_p(x)
     #else
     #define fetch_early(address) ((void)0)
+    #define is_constant(x) 0
     #endif
     """
     const bint HAS_FMA
-    const int HALVES  # How many float16 one instruction converts. Compilers do not find it for themselves.
+    const int WIDENED  # How many numbers each of the next two converts at once, which compilers do not find alone.
+    void widen_bytes(const int8_t* bytes, int32_t* integers)
     void widen_halves(const uint16_t* halves, float* floats)
     double omp_get_wtime()
     void fetch_early(const void* address)
+    bint is_constant(...)
 
 ctypedef fused real:
     float

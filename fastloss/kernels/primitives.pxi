@@ -4,11 +4,34 @@ cdef inline real where(bint condition, real a, real b) noexcept nogil:
     return a if condition else b
 
 
+cdef inline uint64_t bits(real x) noexcept nogil:
+    cdef uint32_t half = 0
+    cdef uint64_t whole = 0
+    memcpy(<void*>&half if real is float else <void*>&whole, &x, sizeof(real))
+    return half if real is float else whole
+
+
+cdef inline real from_bits(uint64_t word, real like) noexcept nogil:
+    cdef uint32_t half = <uint32_t>word
+    memcpy(&like, <void*>&half if real is float else <void*>&word, sizeof(real))
+    return like
+
+
+cdef uint16_t NO_BITS = int("0")  # The compiler cannot know that it is 0, and no store of numbers can change it.
+
+
+cdef inline real disguised(real x) noexcept nogil:
+    """Against a constant, GCC would compare and blend where one instruction gives the maximum."""
+    return from_bits(bits(x) | NO_BITS, x) if is_constant(x) else x
+
+
 cdef inline real maximum(real a, real b) noexcept nogil:
+    b = disguised(b)
     return b if b > a else a
 
 
 cdef inline real minimum(real a, real b) noexcept nogil:
+    b = disguised(b)
     return b if b < a else a
 
 

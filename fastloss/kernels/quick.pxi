@@ -170,22 +170,25 @@ cdef double score_of(QuickPlan plan, const double* means) noexcept:
     return rows[VALUE * BAND]
 
 
-cdef total(QuickTask* quick, QuickPlan plan, bint mean, bint omit):
+cdef total(QuickTask* quick, QuickPlan plan, bint mean, bint omit, bint propagates):
     cdef double sums[MOST_KERNELS + 2]
     if not (find_variance(&quick.task, omit, sums) if plan.centred else find_means(&quick.task, mean, omit, sums)):
         return None
+    if propagates and sums[quick.task.totals + 1]:
+        return NAN
     if not plan.finish:
         return sums[0]
     return score_of(plan, sums) if sums[0] > 1e-280 else None  # A score may be in range while its squares are not.
 
 
-def quick_reduce(plan, y_true, y_pred, sample_weight, axis, bint mean, bint omit, /):
+def quick_reduce(plan, y_true, y_pred, sample_weight, axis, bint mean, nan_policy, /):
     """See `Backend.quick_reduce`."""
     cdef QuickPlan own = quick_plan(plan)
     cdef QuickTask quick
     cdef Reduction shape
     cdef cnp.npy_intp lengths[MOST_AXES]
     cdef int at, reduced = 0
+    cdef bint omit = nan_policy != "raise", propagates = omit and nan_policy != "omit"
     if not accepts(&quick, own, y_true, y_pred, sample_weight):
         return None
     if axis is None:
@@ -200,11 +203,12 @@ def quick_reduce(plan, y_true, y_pred, sample_weight, axis, bint mean, bint omit
     settle(&quick.task)
     try:
         if axis is None:
-            return total(&quick, own, mean, omit)
+            return total(&quick, own, mean, omit, propagates)
         for at in range(quick.ndim - 1):
             lengths[at] = cnp.PyArray_DIM(y_pred, at + (at >= reduced))
         result = cnp.PyArray_EMPTY(quick.ndim - 1, lengths, cnp.NPY_DOUBLE, quick.fortran)
         shape.sums, shape.values, shape.mean = NULL, <double*>cnp.PyArray_DATA(result), mean
+        shape.propagates = propagates
         return None if reduce_task(&quick.task, shape) and not omit else result
     except Declined:
         return None

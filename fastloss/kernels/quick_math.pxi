@@ -20,7 +20,7 @@ cdef inline real decay(real x) noexcept nogil:
     """Within 1.5 ULP. At float64's cap the scale comes out as 0, which saves a comparison."""
     cdef real exponent, octave, r
     if real is float:
-        return in_reach(x, exp_in_range(-absolute(x)))
+        return in_reach(x, exp_in_range(negated_size(x)))
     else:
         exponent = -minimum(absolute(x), <real>709)
         octave = nearest_octave(exponent)
@@ -63,7 +63,7 @@ cdef inline real bare_log1p(real x) noexcept nogil:
 
 
 cdef inline real log1p_of_fraction(real x) noexcept nogil:
-    """Within 2 ULP, for x from 0 to 1. A longer series than `log_of_parts` has takes the place of the octaves."""
+    """Within 2 ULP, for x from -1/2 to 1. A longer series than `log_of_parts` has takes the place of the octaves."""
     cdef real s = x / mul_add(<real>0.5, x, <real>1), z, series
     if real is float:
         z = mul_add(s, s, <real>1e-12)
@@ -77,6 +77,16 @@ cdef inline real log1p_of_fraction(real x) noexcept nogil:
         series = mul_add(mul_add(series, z, <real>0.00043402778744976297), z, <real>0.0022321428568053718)
         series = mul_add(mul_add(series, z, <real>0.012500000000004558), z, <real>0.08333333333333333)
     return mul_add(s * z, series, s)
+
+
+cdef inline real log_share(real p) noexcept nogil:
+    """Within 2.5 ULP, for p from 0 to 1. With `log_rest` it takes the logarithms of the smaller share and the other."""
+    return where(p < <real>0.5, log(minimum(p, <real>1 - p)), log1p_of_fraction(-minimum(p, <real>1 - p)))
+
+
+cdef inline real log_rest(real p) noexcept nogil:
+    """Within 2.5 ULP."""
+    return where(p < <real>0.5, log1p_of_fraction(-minimum(p, <real>1 - p)), log(minimum(p, <real>1 - p)))
 
 
 cdef inline real quick_exp_multiple(real large, real small, real head, real tail) noexcept nogil:
@@ -106,23 +116,23 @@ cdef inline real quick_power(real x, real head, real tail) noexcept nogil:
     return where(x >= smallest_normal(x), value, <real>NAN)
 
 
-cdef inline real bare_sqrt(real x) noexcept nogil:
+cdef inline real halved_bits(real x) noexcept nogil:
+    return from_bits(bits(x) >> 1, x)
+
+
+cdef inline real bare_inverse_sqrt(real x) noexcept nogil:
     """Within 2.5 ULP, for a normal x above 0, by products alone: the divider is free to work on something else.
 
-    Halving the bits gives 1/√x to within 4%. A Chebyshev fit corrects that, and float64 takes one step more.
+    Halving the bits gives it to within 4%. A Chebyshev fit corrects that, and float64 takes one step more.
     """
-    cdef real inverse = subtract_bits(<real>0.966225, from_bits(bits(x) >> 1, x))
-    cdef real root, miss, gain
-    inverse = add_bits(inverse, from_bits(bits(<real>1) >> 1, x))
-    root = x * inverse
-    miss = mul_add(-root, inverse, <real>1)
+    cdef real inverse = subtract_bits(add_bits(<real>0.966225, halved_bits(<real>1)), halved_bits(x))
+    cdef real miss = mul_add(-(x * inverse), inverse, <real>1), gain
     gain = mul_add(mul_add(<real>0.27389647454868205, miss, <real>0.31394189016386737), miss, <real>0.37500148186416277)
-    gain = mul_add(mul_add(gain, miss, <real>0.4999983146994888), miss, <real>1)
-    root *= gain
+    inverse *= mul_add(mul_add(gain, miss, <real>0.4999983146994888), miss, <real>1)
     if real is double:
-        miss = mul_add(-root, inverse * gain, <real>1)
-        root = mul_add(root * miss, mul_add(<real>0.375, miss, <real>0.5), root)
-    return root
+        miss = mul_add(-(x * inverse), inverse, <real>1)
+        inverse = mul_add(inverse * miss, mul_add(<real>0.375, miss, <real>0.5), inverse)
+    return inverse
 
 
 cdef inline real rough_ratio(real a, real b) noexcept nogil:

@@ -29,13 +29,14 @@ cdef struct Recipe:
     Loop stages[2][2][<int>STAGE_COUNT]  # By precision, then for the shortcut and the formula.
     Loop squares[2]
     Loop omitting_squares[2]
-    Loop adding[2]
+    Loop down[2][2]  # By precision, then plain and omitting.
+    Loop bytes[2]
     double constants[MOST_CONSTANTS]
     float narrow_constants[MOST_CONSTANTS]
     int outputs, totals
     int cost  # Of an element, where plain arithmetic costs 1.
     bint can_narrow, by_row, labelled
-    bint whole_truth, truth_sums_to_one, prediction_sums_to_one
+    bint whole_truth, hard_labels, truth_sums_to_one, prediction_sums_to_one
 
 
 cdef class CachedRecipe:
@@ -69,7 +70,9 @@ cdef CachedRecipe prepare(kernel):
     for narrow in range(2):
         recipe.squares[narrow] = address_of(loops.get("squares"), narrow)
         recipe.omitting_squares[narrow] = address_of(loops.get("omitting squares"), narrow)
-        recipe.adding[narrow] = address_of(loops.get("ADDING"), narrow)
+        recipe.down[narrow][False] = address_of(loops.get("down"), narrow)
+        recipe.down[narrow][True] = address_of(loops.get("omitting down"), narrow)
+        recipe.bytes[narrow] = address_of(loops.get("bytes"), narrow)
         for at, route in enumerate(ROUTES):
             recipe.routes[narrow][at] = address_of(loops.get(route), narrow)
         for at, stage in enumerate(STAGES):
@@ -85,7 +88,7 @@ cdef CachedRecipe prepare(kernel):
         recipe.can_narrow &= value == 0 or value == INFINITY or 1e-30 < absolute(value) < 1e30
     set_domain(recipe, LOWEST_TRUTH, kernel.truth.low, kernel.truth.high)
     set_domain(recipe, LOWEST_PREDICTION, kernel.prediction.low, kernel.prediction.high)
-    recipe.whole_truth = kernel.truth.whole
+    recipe.whole_truth, recipe.hard_labels = kernel.truth.whole, kernel.hard_labels
     recipe.outputs, recipe.totals = kernel.outputs, kernel.totals
     recipe.by_row, recipe.cost = kernel.by_row, 1 if kernel.fused else 3 if kernel.fold else 6
     recipe.labelled = getattr(kernel.shortcut, "labelled", False)

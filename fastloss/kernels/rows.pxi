@@ -42,14 +42,16 @@ cdef inline void look_at_rows(Band* band, Py_ssize_t position) noexcept nogil:
 cdef const real* load_short_rows(Band* band, const Column* column, real* lanes) noexcept nogil:
     """Fill `lanes`, and return the rows as they lie in memory."""
     cdef real* flat = row_buffer(band, FLAT_ROWS, <real>0)
-    cdef Py_ssize_t count = band.rows * band.width
+    cdef Py_ssize_t count = band.rows * band.width, block, at
     cdef const real* rows = load(band.worker, column, band.start * band.width, count, flat)
     if band.rows < band.padded:
         if rows != flat:
             memcpy(flat, rows, count * sizeof(real))
         memset(flat + count, 0, (band.padded * band.width - count) * sizeof(real))
         rows = flat
-    rows_to_lanes(rows, lanes, band.width, band.padded, row_buffer(band, STRIP_ROWS, <real>0))
+    for block in range(band.padded // LANES):
+        at = block * LANES * band.width
+        rows_to_lanes(rows + at, lanes + at, band.width, band.width, LANES)
     return rows
 
 
@@ -75,21 +77,27 @@ cdef inline Py_ssize_t run_on_part(
 cdef void reduce_long_row(Band* band, Loop loop, bint peaks, Py_ssize_t row, real* results) noexcept nogil:
     cdef double parts[PARTS + 1]
     cdef double sums[PARTS][2]
-    cdef Py_ssize_t first = 0, longest = TILE * 8 // sizeof(real), k
+    cdef Py_ssize_t longest = TILE * 8 // sizeof(real), k
     band.operands.state = parts
-    for k in range(PARTS):
-        parts[k] = sums[k][1] = 0
-        sums[k][0] = -INFINITY if peaks else 0
-    while first < band.width:
-        first += run_on_part(band, loop, row, first, longest, <real>0)
-        field(band, FLAW, <real>0)[row] += <real>parts[PARTS]
+    memset(parts, 0, sizeof(parts))
+    cdef Py_ssize_t done = run_on_part(band, loop, row, 0, longest, <real>0)
+    cdef double flaw = parts[PARTS]
+    if done < band.width:
         for k in range(PARTS):
-            if peaks:
-                sums[k][0] = maximum(sums[k][0], parts[k])
-            else:
-                add_exactly(sums[k], parts[k])
+            sums[k][0], sums[k][1] = parts[k], 0
+        while done < band.width:
+            done += run_on_part(band, loop, row, done, longest, <real>0)
+            flaw += parts[PARTS]
+            for k in range(PARTS):
+                if peaks:
+                    sums[k][0] = maximum(sums[k][0], parts[k])
+                else:
+                    add_exactly(sums[k], parts[k])
+        for k in range(PARTS):
+            parts[k] = read_exactly(sums[k])
+    field(band, FLAW, <real>0)[row] += <real>flaw
     for k in range(2 if peaks else PARTS):
-        results[k * BAND + row] = <real>read_exactly(sums[k])
+        results[k * BAND + row] = <real>parts[k]
 
 
 cdef inline void reduce_short_rows(Band* band, Loop loop, real* results) noexcept nogil:
@@ -98,9 +106,9 @@ cdef inline void reduce_short_rows(Band* band, Loop loop, real* results) noexcep
 
 
 cdef inline void inspection(real y, real p, const real* c, const real* known, real* result) noexcept nogil:
-    result[OUTSIDE_COUNT] = where(is_outside(y, p, c, False), <real>1, <real>0)
+    result[OUTSIDE_COUNT] = where(is_outside(y, p, c), <real>1, <real>0)
     result[TRUTH_SUM], result[PREDICTION_SUM] = y, p
-    result[MISSING_COUNT] = where((y != y) | (p != p), <real>1, <real>0)
+    result[MISSING_COUNT] = where(isunordered(y, p), <real>1, <real>0)
 
 
 cdef Sums inspect_narrow(const Operands* operands) noexcept nogil:
@@ -155,6 +163,34 @@ cdef inline void pick_true_classes(Band* band, real* first) noexcept nogil:
             first[row] = flat[row * width + classes[row]]
 
 
+cdef inline void read_labels(Band* band, real* labels, real* flaws) noexcept nogil:
+    cdef const double* given = band.labels
+    cdef int32_t* classes = band.classes
+    cdef double limit = min(band.width, 0x7FFFFFFF)
+    cdef uint32_t last = <uint32_t>limit - 1
+    cdef int32_t label
+    cdef Py_ssize_t row
+    if band.operands.along_row:
+        memset(flaws, 0, band.padded * sizeof(real))
+    for row in range(band.rows if band.operands.along_row else band.padded):
+        label = <int32_t>where((given[row] >= 0) & (given[row] < limit), given[row], 0.0)
+        labels[row], flaws[row] = label, <real>where(given[row] == label, 0.0, <double>NAN)
+        classes[row] = min(<uint32_t>label, last)  # Another thread may change a label between two readings.
+
+
+cdef inline bint all_finite(const Band* band, const real* values) noexcept nogil:
+    """Of the rows that have weight."""
+    cdef int odd = 0
+    cdef Py_ssize_t row
+    if band.worker.task.weighted:
+        for row in range(band.rows):
+            odd |= (band.weights[row] != 0) & (not is_finite(values[row]))
+    else:
+        for row in range(band.rows):
+            odd |= not is_finite(values[row])
+    return not odd
+
+
 cdef Outcome try_stages(Band* band, int rung, real precision) noexcept nogil:
     cdef const Loop* stages = band.recipe.stages[real is float][rung]
     cdef real* first = field(band, FIRST, precision)
@@ -163,12 +199,12 @@ cdef Outcome try_stages(Band* band, int rung, real precision) noexcept nogil:
     cdef real* values = field(band, VALUE, precision)
     cdef bint labelled = rung == SHORTCUT and band.recipe.labelled
     cdef Py_ssize_t row
-    cdef uint64_t odd = 0
     if not stages[<int>TERMS] or labelled and not band.labels:
         return UNSETTLED
-    memset(flaws, 0, band.padded * sizeof(real))
-    for row in range(band.rows if band.labels else 0):
-        flaws[row] = <real>where(band.labels[row] == band.classes[row], 0.0, <double>NAN)
+    if band.labels:
+        read_labels(band, field(band, LABEL, precision), flaws)
+    else:
+        memset(flaws, 0, band.padded * sizeof(real))
     if labelled:
         pick_true_classes(band, first)
     if band.operands.along_row:
@@ -186,9 +222,7 @@ cdef Outcome try_stages(Band* band, int rung, real precision) noexcept nogil:
             reduce_short_rows(band, stages[<int>SUMS], sums)
     band.operands.count, band.operands.rows = band.padded, first
     stages[<int>TERMS](&band.operands)
-    for row in range(band.rows):
-        odd |= bits(where(band.weights[row] == 0, 0.0, <double>(values[row] - values[row])))
-    return screen_rows(band, rung == FORMULA and real is double, values) if odd else CLEAN
+    return CLEAN if all_finite(band, values) else screen_rows(band, rung == FORMULA and real is double, values)
 
 
 cdef void spread_band(Band* band, const Stream* outputs, int output_count, real* values) noexcept nogil:
@@ -198,7 +232,7 @@ cdef void spread_band(Band* band, const Stream* outputs, int output_count, real*
     cdef real* scales = field(band, SCALE, <real>0)
     cdef real* target
     cdef real* results[2]
-    cdef Py_ssize_t row, first, start = band.start * band.width, count = band.rows * band.width
+    cdef Py_ssize_t row, block, first, start = band.start * band.width, count = band.rows * band.width
     cdef int k
     for row in range(band.rows):
         scales[row] = times(<real>band.weights[row], where(values[row] != values[row], <real>NAN, <real>1))
@@ -217,7 +251,9 @@ cdef void spread_band(Band* band, const Stream* outputs, int output_count, real*
     loop(&band.operands)
     for k in range(output_count):
         target = writable(outputs + k, start, count, flat) if band.rows == band.padded else flat
-        lanes_to_rows(results[k], target, band.width, band.padded, row_buffer(band, STRIP_ROWS, <real>0))
+        for block in range(band.padded // LANES):
+            first = block * LANES * band.width
+            lanes_to_rows(results[k] + first, target + first, band.width)
         if target == flat:
             store(outputs + k, start, count, flat, <char*>results[k])
 
@@ -235,18 +271,13 @@ cdef Outcome try_band(
     """Take as many of the remaining rows as suit this precision."""
     cdef real* truth = row_buffer(band, TRUTH_ROWS, precision)
     cdef real* prediction = row_buffer(band, PREDICTION_ROWS, precision)
-    cdef real* labels = field(band, LABEL, precision)
     cdef real* values = field(band, VALUE, precision)
-    cdef double label, w, limit = min(band.width, 0x7FFFFFFF)
+    cdef double w
     cdef Py_ssize_t row
     band.rows = rows_in_band(band, remaining, sizeof(real))
     band.padded = (band.rows + LANES - 1) // LANES * LANES
     band.operands.count, band.operands.rows = band.padded, field(band, FIRST, precision)
     band.operands.constants, band.operands.truth = constants_of(band.recipe, precision), NULL
-    for row in range((band.rows if band.operands.along_row else band.padded) if band.labels else 0):
-        label = band.labels[row]
-        band.classes[row] = <int32_t>where((label >= 0) & (label < limit), label, 0.0)
-        labels[row] = band.classes[row]
     if not band.operands.along_row:
         if not band.labels:
             band.operands.truth = truth
@@ -258,9 +289,10 @@ cdef Outcome try_band(
     if outcome == UNSETTLED:
         outcome = try_stages(band, FORMULA, precision)
     if is_settled(outcome):
-        for row in range(band.rows):
+        convert(values, terms, band.rows)
+        for row in range(band.rows if band.worker.task.weighted else 0):
             w = band.weights[row]
-            terms[row] = times(w if weigh else where(w > 0, 1.0, w), <double>values[row])
+            terms[row] = times(w if weigh else where(w > 0, 1.0, w), terms[row])
         if output_count:
             spread_band(band, outputs, output_count, values)
     return outcome

@@ -257,9 +257,9 @@ cdef bint convert_any(const Stream* stream, const char* source, real* target, Py
             target[i] = from_bits(<uint32_t>(<uint32_t>(<const uint16_t*>source)[i] << 16), <float>0)
     elif holds(stream, 2):
         if real is float:
-            while HALVES and done + HALVES <= count:
+            while WIDENED and done + WIDENED <= count:
                 widen_halves(<const uint16_t*>source + done, target + done)
-                done += HALVES
+                done += WIDENED
         for i in range(done, count):
             target[i] = from_float16((<const uint16_t*>source)[i])
     elif holds(stream, 4):

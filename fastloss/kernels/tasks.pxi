@@ -29,6 +29,17 @@ cdef struct Task:
     Py_ssize_t width  # Of the widest rows, or 0.
     double work
     bint in_place  # No column needs a buffer.
+    bint by_bytes  # Nor would any, but for labels of one byte.
+
+
+cdef inline bint suits_bytes(const Task* task, const Feature* feature) noexcept:
+    cdef const Column* truth = task.columns + feature.truth
+    cdef const Column* prediction = task.columns + feature.prediction
+    return (
+        truth.values.itemsize == 1 and truth.values.readable and truth.values.ndim == 1 and not truth.has_missing
+        and is_one_line(&prediction.values, task.narrow) and not prediction.has_missing
+        and feature.recipe.bytes[task.narrow] != NULL
+    )
 
 
 cdef void settle(Task* task) noexcept:
@@ -48,6 +59,7 @@ cdef void settle(Task* task) noexcept:
     for at in range(task.column_count + task.weighted):
         column = task.columns + at
         task.in_place &= is_one_line(&column.values, task.narrow) and not column.has_missing
+    task.by_bytes = task.feature_count == 1 and not task.weighted and suits_bytes(task, task.features)
     task.work *= (1 if task.narrow else 2) * (1 if task.in_place else 2)
 
 

@@ -59,17 +59,3 @@ cdef inline void read_planes(Worker* worker, bint some_missing, const real** pla
         planes[at] = plane(worker, at, <real>0)
     planes[features] = leave_out_missing(worker, <real>0) if some_missing else tile_weights(worker, <real>0)
     planes[features + 1] = plane(worker, features + 1, <real>0) if some_missing else NULL
-
-
-cdef inline double sum_of(const real* values, Py_ssize_t count) noexcept nogil:
-    cdef double lanes[LANES]
-    cdef double rest = 0
-    cdef Py_ssize_t block, j
-    for j in range(LANES):
-        lanes[j] = 0
-    for block in range(count // LANES):
-        for j in range(LANES):
-            lanes[j] += values[block * LANES + j]
-    for j in range(count - count % LANES, count):
-        rest += values[j]
-    return sum_of_lanes(lanes) + rest

@@ -28,9 +28,13 @@ cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) n
             if route == BY_FULL_FORMULA and worker.count > TILE:
                 return False
             found = loop(&operands)
+            if route == BY_FULL_FORMULA:
+                found.weight = sum_of(<const real*>operands.weights, worker.count) if weighted else worker.count
             if narrow and left_range():
                 if route < BY_PLAIN_SUM:
                     continue
+                if not worker.smooth:  # Nor did the last tile stay in range.
+                    routes[at] = NO_ROUTE
                 set_precision(worker, False)
                 return False
             if is_sound(found):
@@ -42,6 +46,19 @@ cdef inline bint total_by_routes(Worker* worker, double* sums, real precision) n
         worker.smooth = route < BY_FULL_FORMULA
         sums[at], sums[task.totals], sums[task.totals + 1] = found.total, found.weight, found.omitted
     return True
+
+
+cdef inline bint total_by_bytes(Worker* worker, double* sums, real precision) noexcept nogil:
+    """In a loop that reads labels of one byte where they lie. Return whether all was well."""
+    cdef const Feature* feature = worker.task.features
+    cdef const Stream* truth = &worker.task.columns[feature.truth].values
+    cdef Operands operands = bare_operands(worker, feature, precision)
+    operands.truth, operands.prediction = truth.data + worker.start, tile_column(worker, feature.prediction, precision)
+    operands.lowest_byte = -(truth.kind == c'i' and feature.recipe.constants[LOWEST_TRUTH] < 0)
+    cdef Sums found = feature.recipe.bytes[real is float](&operands)
+    sums[0], sums[1], sums[2] = found.total, found.weight, 0
+    worker.smooth = not (real is float and left_range()) and is_sound(found)
+    return worker.smooth
 
 
 cdef inline bint total_in_either_precision(Worker* worker, double* sums) noexcept nogil:
@@ -74,18 +91,23 @@ cdef void total_run(Worker* worker, Py_ssize_t start, Py_ssize_t stop, double* o
     cdef double* tile_sums = <double*>worker.scratch
     cdef double* sums = tile_sums + results
     cdef void* planes = sums + 2 * results
-    cdef Py_ssize_t count, longest = 2 * TILE if task.narrow else TILE  # What the buffers hold.
-    cdef bint some_missing
-    if task.in_place and task.feature_count == 1:
-        longest = SPAN
+    cdef Py_ssize_t count, room = 2 * TILE if task.narrow else TILE  # What the buffers hold.
+    cdef bint some_missing, by_bytes = task.by_bytes
+    if task.in_place:  # Several features read a tile in turn, so it has to stay in the first cache.
+        room = SPAN if task.feature_count == 1 else 2 * room
     for at in range(2 * results):
         sums[at] = 0
     while start < stop and not worker.declined:
-        count = next_tile(stop - start, longest if worker.smooth else TILE)
+        count = next_tile(stop - start, worth_risking(worker, SPAN if by_bytes else room))
         open_tile(worker, start, count)
-        if task.width or not total_in_either_precision(worker, tile_sums):
-            worker.smooth = False
-            if count > TILE:
+        if by_bytes and count >= LANES:
+            by_bytes = total_by_bytes(worker, tile_sums, <float>0) if task.narrow else total_by_bytes(
+                worker, tile_sums, <double>0
+            )
+            if not by_bytes:
+                continue
+        elif task.width or not total_in_either_precision(worker, tile_sums):
+            if is_retried_in_parts(worker):
                 continue
             if task.totals > task.feature_count:  # A joint kernel has no other way.
                 worker.declined = True

@@ -74,6 +74,8 @@ class Translation:
                 return f"(<real>{value!r})"
             case ast.Name(name):
                 return f"(<real>{_LIMITS[name]})" if name in _LIMITS else f"{name}_"
+            case ast.UnaryOp(ast.USub(), ast.Call(ast.Name("absolute"), [operand])):
+                return f"negated_size({self._expression(operand)})"
             case ast.UnaryOp(ast.USub(), operand):
                 return f"(-{self._expression(operand)})"
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:

@@ -3,19 +3,6 @@
 #
 # Float64 is right for every argument. Float32 gives NaN where being right would cost time, and the tile is redone.
 
-cdef inline uint64_t bits(real x) noexcept nogil:
-    cdef uint32_t half = 0
-    cdef uint64_t whole = 0
-    memcpy(<void*>&half if real is float else <void*>&whole, &x, sizeof(real))
-    return half if real is float else whole
-
-
-cdef inline real from_bits(uint64_t word, real like) noexcept nogil:
-    cdef uint32_t half = <uint32_t>word
-    memcpy(&like, <void*>&half if real is float else <void*>&word, sizeof(real))
-    return like
-
-
 cdef inline real smallest_normal(real like) noexcept nogil:
     return <real>(FLT_MIN if real is float else DBL_MIN)
 
@@ -30,6 +17,11 @@ cdef inline real subtract_bits(real a, real b) noexcept nogil:
 
 cdef inline real or_bits(real a, real b) noexcept nogil:
     return from_bits(bits(a) | bits(b), a)
+
+
+cdef inline real negated_size(real x) noexcept nogil:
+    """-abs(x), which compilers spend two operations on."""
+    return or_bits(x, -<real>0.0)
 
 
 cdef inline real fraction_bits(real x) noexcept nogil:

@@ -5,10 +5,11 @@ from fastloss.backends.threads import get_num_threads
 
 cdef enum:
     BUFFER = 8 * ROOM  # Bytes.
-    SPAN = 16 * TILE  # A tile may be this long if it needs no buffer.
+    SPAN = 64 * TILE  # A tile may be this long if it needs no buffer.
     SHORT_ROW = 128  # The widest rows that are computed side by side.
     ROW_BUFFER = 8 * LANES * SHORT_ROW + 320  # Bytes. The odd size keeps the buffers off each other's cache sets.
     MOST_SCRATCH = 12 << 20  # Bytes for all workers together.
+    KEPT_MEMORY = 1 << 18  # Bytes, between calls.
     UNLOCKED_WORK = 16000  # Below this the GIL is kept, as getting it back may take longer than the work.
 
 cdef struct Worker:
@@ -21,11 +22,15 @@ cdef struct Worker:
     uint8_t* routes  # For float64, then for float32.
     uint8_t* rungs
     Py_ssize_t tiles
+    bint omitting  # down.pxi has met missing values.
+    Py_ssize_t resting_until  # The count of tiles before which down.pxi is not tried again.
     bint flags_stale
     bint smooth  # The last tile needed no care.
+    Py_ssize_t reach  # The longest tile that is still worth the risk.
     # What it has found.
     bint declined
     Py_ssize_t omitted
+    Py_ssize_t missing  # In the tile that was last screened.
     double seconds  # Spent on its units, if there are several threads.
     # Memory.
     char* column_buffers
@@ -41,7 +46,6 @@ cdef enum RowBuffer:
     TRUTH_ROWS
     PREDICTION_ROWS
     FLAT_ROWS
-    STRIP_ROWS
     FIRST_OUTPUT_ROWS
     SECOND_OUTPUT_ROWS
     ROW_BUFFERS
@@ -71,7 +75,8 @@ cdef size_t lay_out(Worker* worker, char* memory, const Task* task, size_t scrat
 
 cdef inline void do_unit(Worker* worker, Work work, const void* sink, Py_ssize_t unit) noexcept nogil:
     """Nothing that an earlier unit left in the worker may change a result."""
-    worker.tiles, worker.flags_stale, worker.smooth = 0, True, False
+    worker.tiles, worker.resting_until, worker.reach = 0, 0, SPAN
+    worker.flags_stale, worker.smooth, worker.omitting = True, False, False
     if not worker.declined:
         work(worker, sink, unit)
 
@@ -105,6 +110,29 @@ cdef void keep_account(const Task* task, double started, double busy) noexcept:
         alone_below = task.work * max(1, min(lost, 0.01) / busy)
 
 
+cdef char* idle_memory = NULL  # A small call would feel malloc. The GIL guards it.
+
+
+cdef char* borrow(size_t size) except NULL:
+    global idle_memory
+    cdef char* memory = idle_memory if size <= KEPT_MEMORY else NULL
+    if memory:
+        idle_memory = NULL
+    else:
+        memory = <char*>malloc(max(size, <size_t>KEPT_MEMORY))
+    if not memory:
+        raise MemoryError
+    return memory
+
+
+cdef void give_back(char* memory, size_t size) noexcept:
+    global idle_memory
+    if idle_memory or size > KEPT_MEMORY:
+        free(memory)
+    else:
+        idle_memory = memory
+
+
 cdef Py_ssize_t run(const Task* task, Work work, const void* sink, Py_ssize_t units, size_t scratch) except -1:
     """Do all the units, and return the count that the workers omitted. `scratch` is the bytes that each one needs."""
     cdef Worker layout
@@ -116,9 +144,7 @@ cdef Py_ssize_t run(const Task* task, Work work, const void* sink, Py_ssize_t un
     cdef double started = omp_get_wtime() if units > 1 else 0, busy = 0
     if units > 1 and (started >= alone_until or task.work > alone_below):
         threads = <int>max(1, min(<Py_ssize_t>get_num_threads(), units, <Py_ssize_t>(MOST_SCRATCH // size)))
-    cdef char* memory = <char*>malloc(threads * size + 64)
-    if not memory:
-        raise MemoryError
+    cdef char* memory = borrow(threads * size + 64)
     cdef char* aligned = memory + (-<size_t>memory & 63)
     for at in range(threads):
         worker = <Worker*>(aligned + at * size)
@@ -138,7 +164,7 @@ cdef Py_ssize_t run(const Task* task, Work work, const void* sink, Py_ssize_t un
         busy += worker.seconds
     if busy:
         keep_account(task, started, busy)
-    free(memory)
+    give_back(memory, threads * size + 64)
     if declined:
         raise Declined
     return omitted

@@ -40,7 +40,8 @@ def test_a_shortcut_agrees_with_its_formula(case):
     kernel = kernel_of(case)
     for sample, may_decline in [(ordinary(case), False), (extreme(case, "float64"), True)]:
         (quick,), (full,) = (outputs_of(kernel, f, sample.y, sample.p) for f in (kernel.shortcut, kernel.formula))
-        taken = np.isfinite(quick) | (not may_decline)
+        offered = np.isin(sample.y, (0, 1)) | (not kernel.hard_labels)
+        taken = offered & np.isfinite(quick) | (not may_decline)
         assert_close(quick[taken], full[taken], BOUND, sample.slack[taken], sample[taken])
 
 

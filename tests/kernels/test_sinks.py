@@ -9,7 +9,13 @@ pytestmark = pytest.mark.usefixtures("backend")
 each_precision = pytest.mark.parametrize(("dtype", "bound"), [("float32", 2e-6), ("float64", 1e-13)])
 
 SHAPES = [
-    *((rows, columns) for columns in (2, 3, 4, 5, 12, 13, 32, 33, 100) for rows in (31, 250_000 // columns)),
+    *(
+        (rows, columns)
+        for columns in (2, 3, 4, 5, 12, 13, 25, 32, 33, 34, 66, 67, 100)
+        for rows in (31, 250_000 // columns)
+    ),
+    (70, 767),
+    (70, 768),
     (9, 1024),
     (130, 1025),
     (131, 2047),
@@ -93,3 +99,90 @@ def test_a_sum_along_an_axis_may_leave_the_range_of_float32(shape, axis):
     errors[:2, :2] = 3e38
     sums = fl.mae(errors, np.zeros_like(errors), axis=axis, reduction="sum")
     np.testing.assert_allclose(sums, errors.sum(axis, float), 1e-6)
+
+
+def log_loss_terms(y, p):
+    p = p.astype(np.longdouble)
+    return -(y * np.log(p) + (1 - y) * np.log1p(-p))
+
+
+@each_precision
+@pytest.mark.parametrize(
+    "shape", [(40_000, 2), (8_000, 12), (3_001, 13), (1_500, 32), (37, 1_000), (9, 3_000)], ids=str
+)
+@pytest.mark.parametrize("miss", [1e-6, 0.06, 0.9])
+def test_a_fold_along_an_axis(shape, miss, dtype, bound):
+    """A miss of 0.06 brings a run's product next to 1/2, where its rounding shows most."""
+    rng = np.random.default_rng(shape)
+    y = rng.random(shape) < 0.5
+    p = abs(y - miss * rng.uniform(0.9, 1.1, shape)).astype(dtype)
+    soft = np.where(rng.random(shape) < 1e-4, 0.25, y).astype(dtype)
+    for labels in y, y.astype(dtype), np.asfortranarray(y), soft:
+        for axis in 0, 1:
+            expected = np.float64(log_loss_terms(labels, p).mean(axis))
+            np.testing.assert_allclose(fl.binary_cross_entropy(labels, p, axis=axis), expected, min(bound, 1e-6))
+
+
+each_way_down = pytest.mark.parametrize(("shape", "axis"), [((4_000, 10), 1), ((4_000, 10), 0), ((10, 4_001), 0)])
+
+
+@each_precision
+@each_way_down
+def test_missing_values_in_a_fold_along_an_axis(shape, axis, dtype, bound):
+    rng = np.random.default_rng(shape)
+    y, p = rng.integers(0, 2, shape).astype(dtype), rng.uniform(0.01, 0.99, shape).astype(dtype)
+    p.flat[[15_000, -1]] = y.flat[20_011] = np.nan
+    for policy, mean in ("omit", np.nanmean), ("propagate", np.mean):
+        expected = np.float64(mean(log_loss_terms(y, p), axis))
+        np.testing.assert_allclose(fl.binary_cross_entropy(y, p, axis=axis, nan_policy=policy), expected, bound / 2)
+
+
+@each_way_down
+@pytest.mark.parametrize("at", [0, 20_011, -1])
+@pytest.mark.parametrize("label", [1, np.nan])
+def test_a_bad_value_along_an_axis_is_refused(shape, axis, at, label):
+    y, p = np.ones(shape, np.float32), np.full(shape, 0.5, np.float32)
+    y.flat[at], p.flat[at] = label, 1.5
+    with pytest.raises(ValueError, match=r"1\.5"):
+        fl.binary_cross_entropy(y, p, axis=axis, nan_policy="omit")
+
+
+BYTE_LOSSES = ["hinge", "squared_hinge", "brier", "binary_cross_entropy", "focal", "focal:gamma=1,from_logits=true"]
+
+
+@each_precision
+@pytest.mark.parametrize("name", BYTE_LOSSES)
+@pytest.mark.parametrize("kind", ["bool", "int8", "uint8"])
+def test_labels_of_one_byte_count_as_their_values(name, kind, dtype, bound):
+    rng, loss = np.random.default_rng(0), fl.Loss(name)
+    y = rng.integers(-1 if kind == "int8" and "hinge" in name else 0, 2, 150_001).astype(kind)
+    p = rng.uniform(0.01, 0.99, len(y)).astype(dtype)
+    for missing in 0, 1:
+        p[100_000 : 100_000 + missing] = np.nan
+        expected = np.nanmean(loss(y.astype(float), p.astype(float), reduction="none", nan_policy="omit"))
+        assert loss(y, p, nan_policy="omit") == pytest.approx(expected, rel=bound / 2)
+
+
+@pytest.mark.parametrize("name", BYTE_LOSSES)
+@pytest.mark.parametrize("stray", [np.int8(2), np.int8(-2), np.int8(-128), np.int8(127), np.uint8(255)], ids=repr)
+def test_a_stray_label_of_one_byte_is_refused(name, stray):
+    y = np.ones(5_000, stray.dtype)
+    y[3_000] = stray
+    with pytest.raises(ValueError, match="3000"):
+        fl.Loss(name)(y, np.full(len(y), 0.5, np.float32))
+
+
+def test_any_byte_but_0_is_true():
+    y = np.full(5_000, 7, np.uint8).view(bool)
+    assert fl.brier(y, np.full(len(y), 0.5, np.float32)) == 0.25
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("infinite", [np.inf, -np.inf])
+def test_a_missing_prediction_does_not_hide_an_infinite_truth(dtype, infinite):
+    y, p = np.ones((2, 5_000), dtype)
+    y[10], p[::100] = -np.nan, np.nan
+    assert fl.mse(y, p, nan_policy="omit") == 0
+    y[3_000] = infinite
+    with pytest.raises(ValueError, match="3000"):
+        fl.mse(y, p, nan_policy="omit")

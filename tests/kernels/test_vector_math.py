@@ -83,6 +83,10 @@ def difference(draw):
     return b - draw.between(0, 86), b
 
 
+def shares(draw):
+    return [draw.mixed(draw.between(0.001, 0.999), draw.sizes(draw.tiny, 0.5), 1 - draw.sizes(draw.eps, 0.5))]
+
+
 def multiple(draw):
     return -draw.sizes(1e-3, 20), -draw.between(0, 0.7), *draw.multipliers()
 
@@ -105,10 +109,12 @@ SWEEPS = {
     "bare_log1p": (3, 3, mp.log1p, lambda d: [d.above_minus_one()]),
     "bare_log_ratio": (2.5, 2.5, lambda a, b, _: mp.log(a / b), with_difference),
     "bare_times_log_ratio": (3, 3, lambda a, b: a * mp.log(a / b), lambda d: d.pairs(1e-30, 1e30)),
-    "log1p_of_fraction": (2, 2, mp.log1p, lambda d: [d.mixed(d.between(0, 1), d.sizes(d.tiny, 1))]),
+    "log1p_of_fraction": (2, 2, mp.log1p, lambda d: [d.mixed(d.between(-0.5, 1), d.sizes(d.tiny, 1))]),
     "quick_exp_multiple": (6.5, 3, lambda a, b, head, tail: mp.exp((head + tail) * (a + b)), multiple),
     "quick_power": (6, 3.5, lambda x, head, tail: x ** (head + tail), lambda d: [d.sizes(1e-9, 1e9), *d.multipliers()]),
-    "bare_sqrt": (2.5, 2.5, mp.sqrt, lambda d: [d.positives(d.tiny)]),
+    "bare_inverse_sqrt": (2.5, 2.5, lambda x: 1 / mp.sqrt(x), lambda d: [d.positives(d.tiny)]),
+    "log_share": (2.5, 2.5, mp.log, shares),
+    "log_rest": (2.5, 2.5, lambda p: mp.log1p(-p), shares),
 }
 # fmt: on
 

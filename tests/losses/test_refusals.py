@@ -147,3 +147,12 @@ def test_a_data_error_is_a_value_error():
 def test_both_columns_of_probabilities_get_the_remedy():
     with refused("y_pred[..., 1]", error=ValueError):
         fl.binary_cross_entropy([0, 1, 1], [[0.5, 0.5]] * 3)
+
+
+def test_a_parameter_that_changes_between_calls_is_read_again():
+    weights, delta = [1, 1], np.array(1.0)
+    assert fl.cross_entropy([0], [[0.5, 0.5]], class_weight=weights, reduction="sum") == pytest.approx(np.log(2))
+    assert fl.huber([0], [4], delta=delta) == 3.5
+    weights[0], delta[...] = 3, 2
+    assert fl.cross_entropy([0], [[0.5, 0.5]], class_weight=weights, reduction="sum") == pytest.approx(3 * np.log(2))
+    assert fl.huber([0], [4], delta=delta) == 6
