@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastloss.backends import moments_keys, moments_table, numpy_sums
+from fastloss.backends import moments_keys, moments_table
 from fastloss.backends.moments_keys import Ids
 from fastloss.backends.moments_table import COUNT, OMITTED, PIVOT, SQUARES, WEIGHT, Layout, Table, share
-from fastloss.backends.numpy_blocks import Blocks
-from fastloss.backends.numpy_terms import all_missing, terms_of, weights_of
+from fastloss.backends.numpy import sums as numpy_sums
+from fastloss.backends.numpy.blocks import Blocks
+from fastloss.backends.numpy.terms import all_missing, terms_of, weights_of
 from fastloss.inputs.columns import Array
 from fastloss.inputs.jobs import Piece
 

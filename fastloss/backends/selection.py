@@ -10,7 +10,7 @@ from typing import Any
 
 from fastloss.backends import compiled
 from fastloss.backends.interface import Backend
-from fastloss.backends.numpy_backend import NumpyBackend
+from fastloss.backends.numpy.backend import NumpyBackend
 from fastloss.backends.threads import get_num_threads, has_openmp
 
 NUMPY = NumpyBackend()

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastloss.backends.interface import Backend, Declined
-from fastloss.backends.numpy_terms import domains_of, outside
+from fastloss.backends.numpy.terms import domains_of, outside
 from fastloss.backends.selection import NUMPY, current
 from fastloss.catalogue.domains import NON_NEGATIVE, Domain
 from fastloss.errors import DataError

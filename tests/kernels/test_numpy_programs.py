@@ -7,11 +7,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastloss as fl
-from fastloss.backends import moments_numpy, numpy_backend, numpy_steps, numpy_sums
-from fastloss.backends.numpy_blocks import BLOCK
-from fastloss.backends.numpy_graph import Graph
-from fastloss.backends.numpy_programs import program_of
-from fastloss.backends.numpy_tasks import FLOAT64, SMALL
+from fastloss.backends import moments_numpy
+from fastloss.backends.numpy import backend as numpy_backend
+from fastloss.backends.numpy import steps, sums
+from fastloss.backends.numpy.blocks import BLOCK
+from fastloss.backends.numpy.graph import Graph
+from fastloss.backends.numpy.programs import program_of
+from fastloss.backends.numpy.tasks import FLOAT64, SMALL
 from fastloss.formulas.primitives import NAN, absolute, exp, log, maximum, minimum, times, where
 from tests.support.samples import REDUCED_BOUND, Sample, assert_close, draw, extreme, ordinary, some_weights
 from tests.support.table import CASES, ELEMENT_CASES, MAIN_CASES, each, each_precision
@@ -104,10 +106,10 @@ def test_float32_sums_keep_terms_that_an_outlier_would_swallow(length):
     terms = np.full((16, length), 0.99 * 2.0**-24, np.float32)
     terms[:, 0] = 1
     exact = terms[0].sum(dtype=float)
-    assert_close(numpy_sums.total(terms[0]), exact, REDUCED_BOUND["float32"])
-    assert_close(numpy_sums.dot(terms[0], np.ones_like(terms[0])), exact, REDUCED_BOUND["float32"])
+    assert_close(sums.total(terms[0]), exact, REDUCED_BOUND["float32"])
+    assert_close(sums.dot(terms[0], np.ones_like(terms[0])), exact, REDUCED_BOUND["float32"])
     for laid_out in (terms, np.asfortranarray(terms)):
-        assert_close(numpy_sums.along(laid_out, (1,)), np.full(16, exact), REDUCED_BOUND["float32"])
+        assert_close(sums.along(laid_out, (1,)), np.full(16, exact), REDUCED_BOUND["float32"])
 
 
 @each([case for case in CASES if case.by_row and case.parameters.get("from_logits")])
@@ -135,7 +137,7 @@ def test_every_float16_is_read_exactly():
     for laid_out in (halves, halves.reshape(256, 256).T):
         for dtype in (np.float32, np.float64):
             with np.errstate(invalid="ignore"):
-                assert_array_equal(numpy_steps.widened(laid_out, np.dtype(dtype), None), laid_out.astype(dtype))
+                assert_array_equal(steps.widened(laid_out, np.dtype(dtype), None), laid_out.astype(dtype))
 
 
 def traced(formula, hopeful=True):
@@ -180,7 +182,7 @@ def test_repeated_and_unused_work_is_left_out():
 
 def test_a_choice_of_nan_becomes_a_check():
     run, calls = traced(lambda x, y: where(x > 0, x + y, NAN))
-    assert calls == [numpy_steps.check_range, np.add]
+    assert calls == [steps.check_range, np.add]
     assert run(np.array([5e-324, 1]), np.ones(2)).tolist() == [1, 2]
     for bad in (0, np.nan):
         with pytest.raises(FloatingPointError):

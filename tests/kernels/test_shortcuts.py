@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastloss as fl
-from fastloss.backends.numpy_terms import outputs_of
+from fastloss.backends.numpy.terms import outputs_of
 from fastloss.catalogue import kernels
 from fastloss.catalogue.kernels import arguments_of
 from tests.support.domains import PROBABILITY

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastloss.backends import numpy_sums
-from fastloss.backends.numpy_tasks import SMALL
+from fastloss.backends.numpy import sums as numpy_sums
+from fastloss.backends.numpy.tasks import SMALL
 from fastloss.inputs.columns import Array
 
 Out = Array | None

@@ -1,14 +1,14 @@
-"""The backend that needs no compiler."""
+"""The interface of `Backend`, on programs and on the careful way."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastloss.backends.numpy_blocks import Blocks
-from fastloss.backends.numpy_quick import quick_along, quick_outputs, quick_total
-from fastloss.backends.numpy_sums import along
-from fastloss.backends.numpy_terms import all_missing, terms_of, weights_of
+from fastloss.backends.numpy.blocks import Blocks
+from fastloss.backends.numpy.quick import quick_along, quick_outputs, quick_total
+from fastloss.backends.numpy.sums import along
+from fastloss.backends.numpy.terms import all_missing, terms_of, weights_of
 from fastloss.catalogue.definitions import Plan
 from fastloss.inputs.columns import Array
 from fastloss.inputs.jobs import Piece

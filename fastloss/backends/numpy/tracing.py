@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastloss.backends import numpy_steps as steps
-from fastloss.backends.numpy_graph import BOOL, Graph, Value, is_number, is_whole, made_by
-from fastloss.backends.numpy_programs import Program, program_of
-from fastloss.backends.numpy_tasks import FLOAT32, FLOAT64, Labels, Recipe, Source, Task, decoded_dtype, takes_labels
-from fastloss.backends.numpy_terms import EXACT, call
+from fastloss.backends.numpy import steps
+from fastloss.backends.numpy.graph import BOOL, Graph, Value, is_number, is_whole, made_by
+from fastloss.backends.numpy.programs import Program, program_of
+from fastloss.backends.numpy.tasks import FLOAT32, FLOAT64, Labels, Recipe, Source, Task, decoded_dtype, takes_labels
+from fastloss.backends.numpy.terms import EXACT, call
 from fastloss.catalogue.domains import FINITE, NON_NEGATIVE, REAL, Domain, class_index
 from fastloss.catalogue.kernels import SOFTMAX_CROSS_ENTROPY, Formula, Kernel, Stages
 from fastloss.inputs.jobs import Feature

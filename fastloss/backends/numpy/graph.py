@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastloss.backends import numpy_steps as steps
+from fastloss.backends.numpy import steps
 
 Function = Callable[..., Any]
 Range = tuple[float, float]

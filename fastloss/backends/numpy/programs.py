@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastloss.backends import numpy_steps as steps
-from fastloss.backends.numpy_graph import ANY, LARGEST, Function, Graph, Value, is_whole
+from fastloss.backends.numpy import steps
+from fastloss.backends.numpy.graph import ANY, LARGEST, Function, Graph, Value, is_whole
 
 _STEPS: dict[Any, Function] = {
     np.where: steps.select,

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastloss.backends.numpy_blocks import Programs, Runner, programs_of
-from fastloss.backends.numpy_tasks import SMALL, Sink
+from fastloss.backends.numpy.blocks import Programs, Runner, programs_of
+from fastloss.backends.numpy.tasks import SMALL, Sink
 from fastloss.catalogue.definitions import Plan
 from fastloss.inputs.columns import NUMBERS, Array
 from fastloss.inputs.jobs import Feature

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fastloss.backends.numpy_programs import Program
-from fastloss.backends.numpy_sums import SHORT
-from fastloss.backends.numpy_tasks import FLOAT32, SMALL, Sink, Source, Task, decoded_dtype, recipes_for
-from fastloss.backends.numpy_tracing import trace
+from fastloss.backends.numpy.programs import Program
+from fastloss.backends.numpy.sums import SHORT
+from fastloss.backends.numpy.tasks import FLOAT32, SMALL, Sink, Source, Task, decoded_dtype, recipes_for
+from fastloss.backends.numpy.tracing import trace
 from fastloss.inputs.columns import Array, Block, Index, extent
 from fastloss.inputs.jobs import Piece, split
 
