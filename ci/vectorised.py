@@ -23,7 +23,7 @@ X86 = r"v?(add|sub|mul|div|sqrt|min|max|cmp\w*|u?comi|fn?m(add|sub)\d+)"
 ARM = r"f(add|sub|abd|n?mul|div|sqrt|m(in|ax)(nm)?|c?cm\w+|ac\w+|n?m(add|sub)|ml[as])"
 SCALAR = re.compile(rf"{X86}s[sd]\s|{ARM}\s+[sd]\d")
 PACKED = re.compile(rf"{X86}p[sd]\s|{ARM}\s+v\d")
-CALL = re.compile(r"(call|blr?)\s(?!.*<mem)")
+CALL = re.compile(r"(call|blr?)\s(?!.*<(mem|\w*sum_of_lanes))")  # These two do a whole block or more.
 JUMP = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z)\s.*?(\w+) <")
 DEAD_END = re.compile(r"(jmp|b|br|ret)(\s|$)|.*<__stack_chk_fail")
 
