@@ -164,10 +164,10 @@ def symmetric_percentage_error_shortcut(y: Real, p: Real) -> Real:
 
 
 def symmetric_percentage_error_derivatives(y: Real, p: Real) -> Pair:
-    scale = 1 / (absolute(y) + absolute(p))
     flat = (y == 0) | (y == p) | (copysign(1, y) * p < 0)
-    slope = copysign(4 * (absolute(y) * scale) * scale, p - y)
-    return where(flat, 0, slope), where(flat, 0, -2 * slope * copysign(scale, y))
+    scale = where(flat, 0, 1 / (y + p))
+    slope = copysign(4 * (y * scale) * scale, p - y)
+    return slope, -2 * slope * scale
 
 
 # Terms that scores are made of.

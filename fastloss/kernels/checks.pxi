@@ -14,6 +14,7 @@ cdef enum:  # A kernel's constants begin with its domains. The formulas' own fol
 cdef enum Check:
     UNCHECKED  # The formula itself turns every bad value into NaN or inf.
     FINITE
+    RESIDUAL  # Their difference is finite, which vouches for both. Not for a loop that omits.
     FLOOR  # The domain has no finite top.
     FRACTION  # From 0 to 1.
     BINARY  # 0 or 1.
@@ -58,6 +59,8 @@ cdef inline real pair_fault(
             fault_if_present(y, c + LOWEST_TRUTH, truth_check),
             fault_if_present(p, c + LOWEST_PREDICTION, prediction_check),
         )
+    if truth_check == RESIDUAL:
+        return fault_of(p - y, c, FINITE)
     return or_bits(fault_of(y, c + LOWEST_TRUTH, truth_check), fault_of(p, c + LOWEST_PREDICTION, prediction_check))
 
 

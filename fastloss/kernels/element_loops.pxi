@@ -6,7 +6,8 @@ cdef enum Mode:
     WEIGHTED = 1
     OMITTING = 2
     WEIGHTED_OMITTING = 3
-    STORING = 5  # Weighted, and keeps the terms.
+    STORING = 4  # Keeps the terms.
+    WEIGHTED_STORING = 5
     DOWN = 8  # Plain, over `depth` rows of `count` columns. Keeps the sum of each column.
     DOWN_OMITTING = 10  # Also keeps how many each column has missing.
     BYTES = 16  # Plain, with labels of one byte for the truth.
@@ -122,6 +123,14 @@ cdef inline Py_ssize_t end_of_run(const Operands* operands, Py_ssize_t start, Mo
     return min(operands.count, start + run_length(x))
 
 
+cdef inline void store_block(const Operands* operands, real* output, Py_ssize_t at, const real* block) noexcept nogil:
+    cdef Py_ssize_t j
+    if operands.coming[0]:
+        fetch_block(output, at + STORING_LEAD, sizeof(real))
+    for j in range(LANES):
+        output[at + j] = block[j]
+
+
 cdef inline void keep_columns(
     const Operands* operands, Py_ssize_t start, const real* sums, real* omitted, bint omitting,
 ) noexcept nogil:
@@ -150,7 +159,7 @@ cdef inline Sums summary(
         wide_omitted[j] = omitted[j]
     if <int>mode & <int>OMITTING and not <int>mode & <int>DOWN:
         left_out = sum_of_lanes(wide_omitted)
-    if <int>mode & <int>WEIGHTED and mode != STORING:
+    if <int>mode & <int>WEIGHTED and mode != WEIGHTED_STORING:
         return Sums(sum_of_lanes(checked), sum_of_lanes(weight), left_out)
     return Sums(sum_of_lanes(checked), count - left_out, left_out)
 
@@ -167,11 +176,11 @@ cdef inline Sums sweep(
     cdef const real* truth = <const real*>operands.truth
     cdef const real* prediction = <const real*>operands.prediction
     cdef const real* weights = <const real*>operands.weights
-    cdef Py_ssize_t weights_step = LANES if weights or mode != STORING else 0
+    cdef bint storing = <int>mode & <int>STORING, down = <int>mode & <int>DOWN
+    cdef Py_ssize_t weights_step = LANES if weights or not storing else 0
     cdef real* first_output = <real*>operands.outputs[0]
     cdef real* second_output = <real*>operands.outputs[1]
     cdef bint weighted = <int>mode & <int>WEIGHTED, omitting = <int>mode & <int>OMITTING, absent
-    cdef bint down = <int>mode & <int>DOWN
     cdef real c[MOST_CONSTANTS]
     cdef real result[4]
     cdef real[LANES] total, second_total, third_total, weight, omitted, faults, first, second, ones
@@ -199,7 +208,7 @@ cdef inline Sums sweep(
                 p, w = prediction[at + j], weights[j] if weighted else <real>1
                 formula(y, p, c, NULL, result)
                 term = first[j] = w * result[0]
-                if mode == STORING and outputs == 2:
+                if storing and outputs == 2:
                     second[j] = w * result[1]
                     term += second[j]
                 fault = pair_fault(y, p, c, truth_check, prediction_check, omitting)
@@ -208,24 +217,18 @@ cdef inline Sums sweep(
                 faults[j] = or_bits(faults[j], fault)
                 absent = omitting and isunordered(y, p) | (w != w)
                 total[j] += where(absent, <real>0, term)
-                if mode != STORING and outputs > 1:
+                if not storing and outputs > 1:
                     second_total[j] += where(absent, <real>0, w * result[1])
                 if outputs > 2:
                     third_total[j] += where(absent, <real>0, w * result[2])
-                if mode != STORING:
+                if not storing:
                     weight[j] += where(absent, <real>0, w)
                 if omitting:
                     omitted[j] += where(absent & (w != 0), <real>1, <real>0)
-            if mode == STORING:
-                if operands.coming[0]:
-                    fetch_block(first_output, at + STORING_LEAD, sizeof(real))
-                if operands.coming[0] and outputs == 2 and second_output:
-                    fetch_block(second_output, at + STORING_LEAD, sizeof(real))
-                for j in range(LANES):
-                    first_output[at + j] = first[j]
+            if storing:
+                store_block(operands, first_output, at, first)
                 if outputs == 2 and second_output:
-                    for j in range(LANES):
-                        second_output[at + j] = second[j]
+                    store_block(operands, second_output, at, second)
             at += step
             weights += weights_step
         for j in range(LANES):
@@ -236,7 +239,7 @@ cdef inline Sums sweep(
         if down:
             keep_columns(operands, start, total, omitted, omitting)
         start = start + LANES if down else at
-    if mode != STORING and outputs > 1:
+    if not storing and outputs > 1:
         operands.state[0] = sum_of_lanes(wide_second)
     if outputs > 2:
         operands.state[1] = sum_of_lanes(wide_third)

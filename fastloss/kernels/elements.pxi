@@ -171,6 +171,8 @@ cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real
         if not loop:
             continue
         operands.weights = weights if weigh and worker.task.weighted else NULL
+        if not operands.weights and (rung == SHORTCUT or not has_shortcut(&feature.recipe)):
+            loop = feature.recipe.unweighted_terms[narrow]
         sound = store_terms(loop, &operands, first)
         if narrow and left_range():
             return UNSETTLED

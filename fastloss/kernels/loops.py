@@ -37,6 +37,8 @@ def loops_of(kernel: Kernel) -> dict[str, Loop]:
             checks = "BINARY", checks[1]
         stages = _stages(kernel.shortcut, _needed_by_cheapest(kernel, checks), kernel.outputs)
         loops |= {f"shortcut {stage}": loop for stage, loop in stages.items()}
+    if storing := None if kernel.by_row else loops.get("shortcut terms", loops.get("terms")):
+        loops["unweighted terms"] = storing._replace(options=("STORING", *storing.options[1:]))
     if not isinstance(cheapest := kernel.shortcut or kernel.formula, Stages) and kernel.outputs == 1:
         loops |= _totals(kernel, cheapest, checks)
     return loops
@@ -48,6 +50,8 @@ def score_loop(finish: Formula) -> Loop:
 
 def _needed(kernel: Kernel, checks: tuple[str, str]) -> tuple[str, str]:
     """Plain arithmetic shows a missing prediction in its result, and a residual also a truth that is not finite."""
+    if not kernel.fused and checks == ("FINITE", "FINITE"):
+        return "RESIDUAL", "UNCHECKED"
     if not kernel.fused or kernel.prediction != domains.REAL:
         return checks
     return "UNCHECKED" if kernel.residual and kernel.truth == domains.FINITE else checks[0], "UNCHECKED"
@@ -71,7 +75,7 @@ def _if_distribution(domain: domains.Domain) -> str:
 
 def _stages(formula: Formula | Stages, checks: tuple[str, str], outputs: int) -> dict[str, Loop]:
     if not isinstance(formula, Stages):
-        return {"terms": Loop("sweep", formula, ("STORING", *checks, str(outputs)))}
+        return {"terms": Loop("sweep", formula, ("WEIGHTED_STORING", *checks, str(outputs)))}
     loops, form = {"terms": Loop("finish_rows", formula.finish)}, formula.truth.upper()
     if formula.peaks:
         loops["peaks"] = Loop("reduce_rows", formula.peaks, (form, "True", *checks))
@@ -85,7 +89,7 @@ def _stages(formula: Formula | Stages, checks: tuple[str, str], outputs: int) ->
 def _totals(kernel: Kernel, formula: Formula, checks: tuple[str, str]) -> dict[str, Loop]:
     needed, totals = _needed_by_cheapest(kernel, checks), str(kernel.totals)
     # Beside a missing value, a bad one would not show.
-    omitting = checks[0], _needed(kernel, checks)[1]
+    omitting = checks[0], _needed(kernel, checks)[1] if kernel.fused else checks[1]
     loops = {
         mode: Loop("sweep", formula, (mode, *(omitting if "OMITTING" in mode else needed), totals))
         for mode in ROUTES[2:-1]

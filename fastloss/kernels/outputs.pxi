@@ -50,6 +50,7 @@ cdef void write_unit(Worker* worker, const void* sink, Py_ssize_t unit) noexcept
     cdef Py_ssize_t start = stripe_start(worker.task.size, outputs.stripes, unit), count
     cdef Py_ssize_t stop = stripe_start(worker.task.size, outputs.stripes, unit + 1)
     cdef Outcome outcome
+    worker.smooth = not has_shortcut(&worker.task.features.recipe)  # A shortcut is first tried on a short tile.
     while start < stop and not worker.declined:
         count = next_tile(stop - start, worth_risking(worker, SPAN if outputs.in_place else TILE))
         open_tile(worker, start, count)

@@ -27,6 +27,7 @@ cdef enum:
 cdef struct Recipe:
     Loop routes[2][<int>NO_ROUTE]
     Loop stages[2][2][<int>STAGE_COUNT]  # By precision, then for the shortcut and the formula.
+    Loop unweighted_terms[2]  # Of the shortcut, or if there is none of the formula.
     Loop squares[2]
     Loop omitting_squares[2]
     Loop down[2][2]  # By precision, then plain and omitting.
@@ -68,6 +69,7 @@ cdef CachedRecipe prepare(kernel):
     cdef double value
     loops = loops_of(kernel)
     for narrow in range(2):
+        recipe.unweighted_terms[narrow] = address_of(loops.get("unweighted terms"), narrow)
         recipe.squares[narrow] = address_of(loops.get("squares"), narrow)
         recipe.omitting_squares[narrow] = address_of(loops.get("omitting squares"), narrow)
         recipe.down[narrow][False] = address_of(loops.get("down"), narrow)
@@ -105,6 +107,10 @@ cdef void set_domain(Recipe* recipe, int at, double low, double high) noexcept:
     recipe.constants[at], recipe.constants[at + HIGHEST] = low, high
     recipe.narrow_constants[at] = nextafterf(<float>low, INFINITY) if <float>low < low else <float>low
     recipe.narrow_constants[at + HIGHEST] = nextafterf(<float>high, -INFINITY) if <float>high > high else <float>high
+
+
+cdef inline bint has_shortcut(const Recipe* recipe) noexcept nogil:
+    return recipe.stages[0][SHORTCUT][<int>TERMS] != NULL
 
 
 cdef inline const real* constants_of(const Recipe* recipe, real precision) noexcept nogil:
