@@ -75,6 +75,11 @@ def _in_parts(exponent: float) -> dict[str, float]:
     return {"head": exponent - tail, "tail": tail}
 
 
+def _pseudo_huber(delta: float) -> Kernel:
+    kernel = kernels.PSEUDO_HUBER.given(delta=delta)
+    return kernel if delta > 1e-15 else replace(kernel, shortcut=None)  # which squares delta
+
+
 def _pinball(quantile: float) -> Kernel:
     kernel = kernels.PINBALL if 0 < quantile < 1 else kernels.ONE_SIDED_PINBALL
     return kernel.given(quantile=quantile, complement=1 - quantile)
@@ -140,7 +145,7 @@ DEFINITIONS = {
     "mse": Definition(kernels.SQUARED_ERROR.given),
     "mae": Definition(kernels.ABSOLUTE_ERROR.given),
     "huber": Definition(kernels.HUBER.given),
-    "pseudo_huber": Definition(kernels.PSEUDO_HUBER.given),
+    "pseudo_huber": Definition(_pseudo_huber),
     "log_cosh": Definition(kernels.LOG_COSH.given),
     "pinball": Definition(_pinball),
     "msle": Definition(kernels.SQUARED_LOG_ERROR.given),

@@ -2,7 +2,6 @@
 
 from fastloss.formulas.primitives import (
     INF,
-    NAN,
     Pair,
     Parts,
     Real,
@@ -69,7 +68,7 @@ def pseudo_huber(y: Real, p: Real, delta: Real) -> Real:
 def pseudo_huber_shortcut(y: Real, p: Real, delta: Real) -> Real:
     """A step of Newton's method restores what the subtraction cancels. So small a step needs no true division."""
     square = squared_error(y, p)
-    root = sqrt(mul_add(y - p, y - p, where(delta > 1e-15, delta * delta, NAN)))
+    root = sqrt(mul_add(y - p, y - p, delta * delta))
     rise = root - delta
     return mul_add(mul_add(rise, -delta - root, square), rough_ratio(0.5 * delta, root), delta * rise)
 

@@ -1,6 +1,7 @@
 # The terms of an element loss in the open tile, in normal form: 0 for no weight, and NaN for a missing value.
 
 cdef enum:
+    LEAD = 3072  # Bytes by which a loop fetches ahead.
     CACHED_ELEMENTS = 1 << 18  # Fewer may well be in the second cache, where fetching them early only costs.
 
 cdef enum Outcome:
@@ -33,7 +34,7 @@ cdef inline Operands bare_operands(const Worker* worker, const Feature* feature,
     operands.width = operands.along_row = operands.depth = operands.step = operands.lowest_byte = 0
     operands.truth = operands.prediction = operands.weights = operands.coming[0] = operands.coming[1] = NULL
     if worker.task.size >= CACHED_ELEMENTS:
-        look_ahead(&operands, worker.task, feature, worker.start + min(worker.count, 4096 // <Py_ssize_t>sizeof(real)))
+        look_ahead(&operands, worker.task, feature, worker.start + min(worker.count, LEAD // <Py_ssize_t>sizeof(real)))
     operands.count, operands.constants = worker.padded, constants_of(&feature.recipe, precision)
     return operands
 
@@ -172,7 +173,7 @@ cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real
             continue
         operands.weights = weights if weigh and worker.task.weighted else NULL
         if not operands.weights and (rung == SHORTCUT or not has_shortcut(&feature.recipe)):
-            loop = feature.recipe.unweighted_terms[narrow]
+            loop = feature.recipe.unweighted_terms[narrow] if feature.recipe.unweighted_terms[narrow] else loop
         sound = store_terms(loop, &operands, first)
         if narrow and left_range():
             return UNSETTLED

@@ -18,6 +18,7 @@ KNOWN = {
     "Huber's tail has slope delta": (fl.huber, -1, 9, {"delta": 3}, 25.5),
     "Huber's bowl is not divided by delta": (fl.huber, 1, 3, {"delta": 3}, 2),
     "pseudo-Huber far out": (fl.pseudo_huber, 4, 0, {"delta": 3}, 6),
+    "pseudo-Huber with a tiny delta": (fl.pseudo_huber, 2**-58, 0, {"delta": 3 * 2**-60}, 3 * 2**-119),
     "pseudo-Huber next to zero": (fl.pseudo_huber, 0, 2**-40, {"delta": 5}, 2**-81),
     "log-cosh past the range of cosh": (fl.log_cosh, -500, 1500, {}, 2000 - log(2)),
     "log-cosh next to zero": (fl.log_cosh, 0, 2**-35, {}, 2**-71),
