@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from fastloss.evaluation import Evaluator, Report
     from fastloss.sources import evaluate
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = [
     "DataError",
     "Evaluator",

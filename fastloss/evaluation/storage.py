@@ -8,6 +8,8 @@
     arrays    end to end
     4 bytes   the CRC-32 of all that comes before
 
+Version 2 adds "scalings" to the header, with its copies of the tables. A state without them is written as version 1.
+
 Numbers are little-endian. Nothing is compressed or executed, so reading costs what the file's size suggests.
 """
 
@@ -23,7 +25,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIGNATURE = b"\x89FLOSS\r\n"
-VERSION = 1
+VERSION = 2
 MAX_HEADER = 1 << 24
 
 _PREFIX = struct.Struct("<8sIIQ")
@@ -39,7 +41,8 @@ def pack(description: dict[str, Any], arrays: Sequence[NDArray[Any]]) -> Iterato
         raise ValueError(f"the losses, models and key names take over {MAX_HEADER >> 20} MB to describe")
     length = _PREFIX.size + len(header) + sum(array.nbytes for array in flat) + _CHECKSUM.size
     checksum = 0
-    parts: list[Any] = [_PREFIX.pack(SIGNATURE, VERSION, len(header), length), header, *(array.data for array in flat)]
+    version = VERSION if "scalings" in description else 1
+    parts: list[Any] = [_PREFIX.pack(SIGNATURE, version, len(header), length), header, *(array.data for array in flat)]
     for part in parts:
         checksum = zlib.crc32(part, checksum)
         yield part

@@ -50,6 +50,20 @@ def test_an_unused_or_ungrouped_evaluator_is_saved_too(path, losses):
 
 
 @pytest.mark.usefixtures("backend")
+def test_version_2_still_loads():
+    """It holds the residuals 3e-200 and 4e-200."""
+    evaluator = fl.Evaluator.load(VERSION_1.with_name("version-2.state"))
+    assert evaluator.result()["rmse"] == pytest.approx(12.5**0.5 * 1e-200, rel=1e-13, abs=0)
+
+
+@pytest.mark.parametrize(("residual", "version"), [(1, 1), (1e-200, 2)])
+def test_a_state_has_the_oldest_version_that_holds_it(residual, version, tmp_path):
+    evaluator = fl.Evaluator(["rmse"])
+    evaluator.update([residual], [0])
+    evaluator.save(tmp_path / "saved")
+    assert (tmp_path / "saved").read_bytes()[8] == version
+
+
 def test_version_1_still_loads():
     assert_same(fl.Evaluator.load(VERSION_1).result().to_dicts(), sample().result().to_dicts())
 
@@ -62,7 +76,7 @@ def test_version_1_still_loads():
         (lambda data: data[:-1], "cut short"),
         (lambda data: data + b"\n", "1 bytes follow its end"),
         (lambda data: data[:-9] + b"?" + data[-8:], "checksum"),
-        (lambda data: data[:8] + b"\2" + data[9:], "version 2, newer"),
+        (lambda data: data[:8] + b"\3" + data[9:], "version 3, newer"),
         (lambda data: b"y,p\n1,2\n", "not a state"),
         (lambda data: pickle.dumps(sample()), "not a state"),
     ],
