@@ -125,6 +125,7 @@ POISSON = Kernel(
     domains.NON_NEGATIVE_MEAN,
     deviances.poisson_derivatives,
     deviances.poisson_shortcut,
+    deviances.poisson_derivatives_shortcut,
     self_checked="yp",
 )
 LOG_POISSON = Kernel(

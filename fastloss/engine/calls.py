@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from numpy import ndarray
+
 from fastloss.backends.selection import current
 from fastloss.catalogue.definitions import Plan
 from fastloss.engine.faults import check_nan_policy
@@ -58,7 +60,8 @@ def differentiate(
     if plan.derivatives is None:
         remedy = " on probabilities; pass from_logits=True" if plan.name == "cross_entropy" else ""
         raise ValueError(f"{plan.name} has no derivatives{remedy}")
-    y_true, y_pred, sample_weight = opened(y_true, y_pred, sample_weight)
+    if type(y_true) is not ndarray or type(y_pred) is not ndarray or sample_weight is not None:
+        y_true, y_pred, sample_weight = opened(y_true, y_pred, sample_weight)
     if results := current().quick_write(plan, y_true, y_pred, sample_weight, outs, True, nan_policy != "raise"):
         return results
     truth, prediction, weights = as_columns(y_true, y_pred, sample_weight)

@@ -65,6 +65,11 @@ def poisson_shortcut(y: Real, p: Real) -> Real:
     return where((y >= 0) & (p > if_float32(1e-30, 1e-280)), 2 * absolute(half), NAN)
 
 
+def poisson_derivatives_shortcut(y: Real, p: Real) -> Pair:
+    inverse = where(p < 1e100, 1 / p, NAN)
+    return (p - y) * (2 * inverse), y * inverse * (2 * inverse)
+
+
 def poisson_derivatives(y: Real, p: Real) -> Pair:
     slope = where((y == 0) | (p == INF), 1, (p - y) / absolute(p))
     return 2 * slope, where(y == 0, 0, 2 * (y / p / p))

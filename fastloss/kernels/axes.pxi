@@ -52,7 +52,7 @@ cdef inline void sum_short_runs(const real* values, Py_ssize_t length, Py_ssize_
     cdef double totals[LANES]
     cdef Py_ssize_t block, first, k, j
     for block in range(runs // LANES):
-        rows_to_lanes(values + block * LANES * length, lanes, length, length, LANES)
+        rows_to_lanes(values + block * LANES * length, lanes, length, length, LANES, NULL)
         for j in range(LANES):
             totals[j] = 0
         for first in range(0, length, 12):

@@ -109,12 +109,18 @@ cdef bint add_down(
 
 
 cdef inline const real* transposed(
-    const real* values, Py_ssize_t length, const Operands* operands, real* lanes,
+    const real* values, Py_ssize_t length, const Operands* operands, real* lanes, int which,
 ) noexcept nogil:
-    """The first `depth` elements of `count` runs, as rows that have an element of each."""
-    cdef Py_ssize_t block
+    """The first `depth` elements of `count` runs, as rows that have an element of each.
+
+    It asks for as much of the operands' `coming[which]`.
+    """
+    cdef Py_ssize_t block, depth = operands.depth
     for block in range(operands.count // LANES):
-        rows_to_lanes(values + block * LANES * length, lanes + block * LANES, length, operands.depth, operands.count)
+        rows_to_lanes(
+            values + block * LANES * length, lanes + block * LANES, length, depth, operands.count,
+            <const void*>(<size_t>operands.coming[which] + block * LANES * depth * sizeof(real)),
+        )
     return lanes
 
 
@@ -152,9 +158,10 @@ cdef inline bint sum_across_in(
         prediction = runs_of(worker, feature.prediction, at, count * length, precision)
         for part in range(parts):
             operands.depth = min(length, (length * (part + 1) // parts + 3) // 4 * 4) - first  # Whole strips.
-            operands.truth = transposed(truth + first, length, &operands, plane(worker, 1, precision))
-            operands.prediction = transposed(prediction + first, length, &operands, plane(worker, 2, precision))
             look_ahead(&operands, worker.task, feature, at + (length + first) * count)
+            operands.truth = transposed(truth + first, length, &operands, plane(worker, 1, precision), 0)
+            operands.prediction = transposed(prediction + first, length, &operands, plane(worker, 2, precision), 1)
+            operands.coming[0] = NULL  # Transposing takes most of the time, and has done the fetching.
             sound &= go_down(worker, &operands)
             set_or_add(found, count, sums + run, part)
             set_or_add(omitted, count if worker.omitting else 0, sums + OMITTED_SUMS + run, part)

@@ -13,7 +13,7 @@ cdef enum Mode:
     BYTES = 16  # Plain, with labels of one byte for the truth.
 
 cdef enum:
-    STORING_LEAD = 256  # Elements by which a loop that stores fetches ahead. It has too many arrays for a longer lead.
+    SHORT_LEAD = 256  # Elements by which weights and outputs are fetched ahead, and in a loop that stores all else too.
 
 cdef struct Operands:
     Py_ssize_t count  # A multiple of LANES, or going down any number from LANES up.
@@ -126,7 +126,7 @@ cdef inline Py_ssize_t end_of_run(const Operands* operands, Py_ssize_t start, Mo
 cdef inline void store_block(const Operands* operands, real* output, Py_ssize_t at, const real* block) noexcept nogil:
     cdef Py_ssize_t j
     if operands.coming[0]:
-        fetch_block(output, at + STORING_LEAD, sizeof(real))
+        fetch_block(output, at + SHORT_LEAD, sizeof(real))
     for j in range(LANES):
         output[at + j] = block[j]
 
@@ -203,6 +203,8 @@ cdef inline Sums sweep(
             total[j] = second_total[j] = third_total[j] = weight[j] = 0
         while at < stop:
             open_block(operands, at, mode, labels, highest, y)
+            if weighted and operands.coming[0]:
+                fetch_block(weights, SHORT_LEAD, sizeof(real))
             for j in range(LANES):
                 y = <real>labels[j] if mode == BYTES else truth[at + j]
                 p, w = prediction[at + j], weights[j] if weighted else <real>1

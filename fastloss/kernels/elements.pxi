@@ -27,6 +27,13 @@ cdef inline void look_ahead(
     operands.coming[1] = address_near(&task.columns[feature.prediction].values, position)
 
 
+cdef inline const void* address_ahead(const Worker* worker, int at, real precision) noexcept nogil:
+    """A column that is converted has had its whole tile read before the loop begins."""
+    cdef const Stream* stream = &worker.task.columns[at].values
+    cdef bint in_place = is_one_line(stream, real is float) or worker.count > 2 * TILE
+    return address_near(stream, worker.start + (LEAD // <Py_ssize_t>sizeof(real) if in_place else worker.count))
+
+
 cdef inline Operands bare_operands(const Worker* worker, const Feature* feature, real precision) noexcept nogil:
     """For the open tile, but without its columns."""
     cdef Operands operands
@@ -34,7 +41,8 @@ cdef inline Operands bare_operands(const Worker* worker, const Feature* feature,
     operands.width = operands.along_row = operands.depth = operands.step = operands.lowest_byte = 0
     operands.truth = operands.prediction = operands.weights = operands.coming[0] = operands.coming[1] = NULL
     if worker.task.size >= CACHED_ELEMENTS:
-        look_ahead(&operands, worker.task, feature, worker.start + min(worker.count, LEAD // <Py_ssize_t>sizeof(real)))
+        operands.coming[0] = address_ahead(worker, feature.truth, precision)
+        operands.coming[1] = address_ahead(worker, feature.prediction, precision)
     operands.count, operands.constants = worker.padded, constants_of(&feature.recipe, precision)
     return operands
 
@@ -161,11 +169,11 @@ cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real
     cdef bint narrow = real is float, sound, whole
     cdef real missing
     cdef Outcome outcome = UNSETTLED
-    cdef Loop loop
+    cdef Loop loop, unweighted = feature.recipe.unweighted_terms[narrow][second != NULL]
     cdef int rung
     operands.outputs[0], operands.outputs[1] = first, second
     if operands.coming[0] and worker.count > TILE:
-        look_ahead(&operands, worker.task, feature, worker.start + STORING_LEAD)
+        look_ahead(&operands, worker.task, feature, worker.start + SHORT_LEAD)
     for rung in range(worker.rungs[at], FORMULA + 1):
         worker.rungs[at] = rung
         loop = feature.recipe.stages[narrow][rung][<int>TERMS]
@@ -173,7 +181,7 @@ cdef Outcome element_terms(Worker* worker, int at, bint weigh, real* first, real
             continue
         operands.weights = weights if weigh and worker.task.weighted else NULL
         if not operands.weights and (rung == SHORTCUT or not has_shortcut(&feature.recipe)):
-            loop = feature.recipe.unweighted_terms[narrow] if feature.recipe.unweighted_terms[narrow] else loop
+            loop = unweighted if unweighted else loop
         sound = store_terms(loop, &operands, first)
         if narrow and left_range():
             return UNSETTLED

@@ -1,10 +1,13 @@
 """Which compiled loops a kernel has. The build stamps them, and `recipes.pxi` finds them again by name."""
 
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from fastloss.catalogue import domains, kernels
 from fastloss.catalogue.definitions import DEFINITIONS
 from fastloss.catalogue.kernels import Formula, Kernel, Stages
+from fastloss.formulas import primitives
 
 ROUTES = ("fold", "omitting fold", "PLAIN", "OMITTING", "WEIGHTED", "WEIGHTED_OMITTING", "terms")
 STAGES = ("terms", "peaks", "sums", "spread")
@@ -38,10 +41,25 @@ def loops_of(kernel: Kernel) -> dict[str, Loop]:
         stages = _stages(kernel.shortcut, _needed_by_cheapest(kernel, checks), kernel.outputs)
         loops |= {f"shortcut {stage}": loop for stage, loop in stages.items()}
     if storing := None if kernel.by_row else loops.get("shortcut terms", loops.get("terms")):
-        loops["unweighted terms"] = storing._replace(options=("STORING", *storing.options[1:]))
+        for outputs in map(str, range(1, kernel.outputs + 1)):
+            loops[f"{outputs} unweighted"] = storing._replace(options=("STORING", *storing.options[1:-1], outputs))
     if not isinstance(cheapest := kernel.shortcut or kernel.formula, Stages) and kernel.outputs == 1:
         loops |= _totals(kernel, cheapest, checks)
     return loops
+
+
+def cost_of(kernel: Kernel) -> int:
+    """Roughly, of an element, where plain arithmetic costs 1. It decides from what size threads pay."""
+    cheapest = kernel.shortcut or kernel.formula
+    if kernel.fold or isinstance(cheapest, Stages):
+        return 3 if kernel.fold else 6
+    names = " ".join(_primitives_in(cheapest))
+    return 6 if re.search("exp|log|decay|power", names) else 3 if "sqrt" in names else kernel.outputs
+
+
+def _primitives_in(formula: Formula) -> Iterator[str]:
+    for name in formula.__code__.co_names:
+        yield from [name] if hasattr(primitives, name) else _primitives_in(formula.__globals__[name])
 
 
 def score_loop(finish: Formula) -> Loop:

@@ -71,7 +71,7 @@ cdef inline bint accepts(QuickTask* quick, QuickPlan plan, y, p, w) noexcept:
     cdef int ndim = cnp.PyArray_NDIM(p), at
     cdef bint by_row = plan.recipes[0].by_row
     quick.ndim, quick.fortran = ndim - by_row, ndim > 1 and not cnp.PyArray_IS_C_CONTIGUOUS(p)
-    if quick.ndim < 1 or quick.fortran and (by_row or not cnp.PyArray_IS_F_CONTIGUOUS(p)):
+    if quick.ndim < 1 or quick.fortran and (by_row and ndim > 2 or not cnp.PyArray_IS_F_CONTIGUOUS(p)):
         return False
     for at in range(quick.ndim):
         quick.walk[at] = quick.ndim - 1 - at if quick.fortran else at

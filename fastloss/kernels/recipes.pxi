@@ -1,6 +1,6 @@
 # A kernel of the catalogue, as addresses of loops and arrays of constants. Index 0 is for float64 and 1 for float32.
 
-from fastloss.kernels.loops import ROUTES, STAGES, loops_of, score_loop
+from fastloss.kernels.loops import ROUTES, STAGES, cost_of, loops_of, score_loop
 
 cdef enum Route:  # The ways to total a tile of elements, cheapest first. They match loops.ROUTES.
     BY_FOLD
@@ -27,7 +27,7 @@ cdef enum:
 cdef struct Recipe:
     Loop routes[2][<int>NO_ROUTE]
     Loop stages[2][2][<int>STAGE_COUNT]  # By precision, then for the shortcut and the formula.
-    Loop unweighted_terms[2]  # Of the shortcut, or if there is none of the formula.
+    Loop unweighted_terms[2][2]  # Of the shortcut, or else the formula. By precision, then for one output and two.
     Loop squares[2]
     Loop omitting_squares[2]
     Loop down[2][2]  # By precision, then plain and omitting.
@@ -69,7 +69,8 @@ cdef CachedRecipe prepare(kernel):
     cdef double value
     loops = loops_of(kernel)
     for narrow in range(2):
-        recipe.unweighted_terms[narrow] = address_of(loops.get("unweighted terms"), narrow)
+        for at in range(2):
+            recipe.unweighted_terms[narrow][at] = address_of(loops.get(f"{at + 1} unweighted"), narrow)
         recipe.squares[narrow] = address_of(loops.get("squares"), narrow)
         recipe.omitting_squares[narrow] = address_of(loops.get("omitting squares"), narrow)
         recipe.down[narrow][False] = address_of(loops.get("down"), narrow)
@@ -92,7 +93,7 @@ cdef CachedRecipe prepare(kernel):
     set_domain(recipe, LOWEST_PREDICTION, kernel.prediction.low, kernel.prediction.high)
     recipe.whole_truth, recipe.hard_labels = kernel.truth.whole, kernel.hard_labels
     recipe.outputs, recipe.totals = kernel.outputs, kernel.totals
-    recipe.by_row, recipe.cost = kernel.by_row, 1 if kernel.fused else 3 if kernel.fold else 6
+    recipe.by_row, recipe.cost = kernel.by_row, cost_of(kernel)
     recipe.labelled = getattr(kernel.shortcut, "labelled", False)
     recipe.truth_sums_to_one, recipe.prediction_sums_to_one = kernel.truth.sums_to_one, kernel.prediction.sums_to_one
     return cached

@@ -19,7 +19,6 @@ cdef struct Band:
     const double* weights
     const double* labels  # NULL if the truth has rows.
     int32_t* classes  # The labels, with 0 in place of a bad or missing one.
-    const void* flat  # Short rows of predictions as they lie in memory.
     bint in_cache  # A stage has been along this row already.
     Operands operands
 
@@ -39,11 +38,18 @@ cdef inline void look_at_rows(Band* band, Py_ssize_t position) noexcept nogil:
         band.operands.coming[0] = address_near(&band.truth.values, position)
 
 
-cdef const real* load_short_rows(Band* band, const Column* column, real* lanes) noexcept nogil:
-    """Fill `lanes`, and return the rows as they lie in memory."""
+cdef inline bint copies_by_class(const Band* band, const Stream* stream, real precision) noexcept nogil:
+    return band.rows == band.padded and lies_by_class(stream, sizeof(real)) and stream.shape[1] == band.width
+
+
+cdef void load_short_rows(Band* band, const Column* column, real* lanes, bint fetching) noexcept nogil:
+    """If `fetching`, ask for the next band's as well."""
     cdef real* flat = row_buffer(band, FLAT_ROWS, <real>0)
-    cdef Py_ssize_t count = band.rows * band.width, block, at
-    cdef const real* rows = load(band.worker, column, band.start * band.width, count, flat)
+    cdef Py_ssize_t start = band.start * band.width, count = band.rows * band.width, block, at
+    if copies_by_class(band, &column.values, <real>0) and not column.has_missing:
+        copy_classes(&column.values, band.start, band.rows, lanes, False)
+        return
+    cdef const real* rows = load(band.worker, column, start, count, flat)
     if band.rows < band.padded:
         if rows != flat:
             memcpy(flat, rows, count * sizeof(real))
@@ -51,8 +57,10 @@ cdef const real* load_short_rows(Band* band, const Column* column, real* lanes) 
         rows = flat
     for block in range(band.padded // LANES):
         at = block * LANES * band.width
-        rows_to_lanes(rows + at, lanes + at, band.width, band.width, LANES)
-    return rows
+        rows_to_lanes(
+            rows + at, lanes + at, band.width, band.width, LANES,
+            address_near(&column.values, start + count + at) if fetching else NULL,
+        )
 
 
 cdef inline Py_ssize_t run_on_part(
@@ -151,16 +159,18 @@ cdef Outcome screen_rows(Band* band, bint last, real* values) noexcept nogil:
 
 
 cdef inline void pick_true_classes(Band* band, real* first) noexcept nogil:
-    cdef const real* flat = <const real*>band.flat
+    cdef const real* lanes = row_buffer(band, PREDICTION_ROWS, <real>0)
     cdef const int32_t* classes = band.classes
-    cdef Py_ssize_t row, width = band.width
+    cdef Py_ssize_t row, block, width = band.width
     if band.operands.along_row:
         for row in range(band.rows):
-            flat = load(band.worker, band.prediction, (band.start + row) * width + classes[row], 1, first + row)
-            first[row] = flat[0]
-    else:
-        for row in range(band.padded):
-            first[row] = flat[row * width + classes[row]]
+            lanes = load(band.worker, band.prediction, (band.start + row) * width + classes[row], 1, first + row)
+            first[row] = lanes[0]
+        return
+    for block in range(band.padded // LANES):
+        for row in range(LANES):
+            first[row] = lanes[<Py_ssize_t>classes[row] * LANES + row]
+        first, classes, lanes = first + LANES, classes + LANES, lanes + width * LANES
 
 
 cdef inline void read_labels(Band* band, real* labels, real* flaws) noexcept nogil:
@@ -250,6 +260,9 @@ cdef void spread_band(Band* band, const Stream* outputs, int output_count, real*
         return
     loop(&band.operands)
     for k in range(output_count):
+        if copies_by_class(band, outputs + k, <real>0):
+            copy_classes(outputs + k, band.start, band.rows, results[k], True)
+            continue
         target = writable(outputs + k, start, count, flat) if band.rows == band.padded else flat
         for block in range(band.padded // LANES):
             first = block * LANES * band.width
@@ -281,9 +294,13 @@ cdef Outcome try_band(
     if not band.operands.along_row:
         if not band.labels:
             band.operands.truth = truth
-            load_short_rows(band, band.truth, truth)
-        band.operands.prediction, band.flat = prediction, load_short_rows(band, band.prediction, prediction)
-        look_at_rows(band, (band.start + band.rows) * band.width)
+            load_short_rows(band, band.truth, truth, True)
+        load_short_rows(band, band.prediction, prediction, False)
+        band.operands.prediction = prediction
+        # The transposition has asked for the truth, so memory is busy during both.
+        band.operands.coming[0] = band.operands.coming[1] = address_near(
+            &band.prediction.values, (band.start + band.rows) * band.width
+        )
 
     cdef Outcome outcome = try_stages(band, SHORTCUT, precision)
     if outcome == UNSETTLED:

@@ -34,10 +34,12 @@ cdef inline void shuffle_strip(
 
 
 cdef inline void transpose(
-    real* rows, real* lanes, Py_ssize_t width, Py_ssize_t classes, Py_ssize_t pitch, bint into_rows,
+    real* rows, real* lanes, Py_ssize_t width, Py_ssize_t classes, Py_ssize_t pitch, const void* coming, bint into_rows,
 ) noexcept nogil:
     """The first `classes` of one block: all, or 4 or more. They are `pitch` apart in the lanes."""
-    cdef Py_ssize_t abreast = 16 // sizeof(real), strip, first
+    cdef Py_ssize_t abreast = 16 // sizeof(real), strip, first, k
+    for k in range(width if coming and width <= 4 else 0):
+        fetch_block(coming, k * LANES, sizeof(real))
     if width == 1:
         shuffle(rows, lanes, 1, pitch, into_rows)
     elif width == 2:
@@ -49,14 +51,43 @@ cdef inline void transpose(
     else:
         for strip in range((classes + abreast - 1) // abreast):
             first = min(strip * abreast, classes - abreast)  # The last may overlap the one before.
+            for k in range(abreast if coming else 0):
+                fetch_block(coming, (first + k) * LANES, sizeof(real))
             shuffle_strip(rows + first, lanes + first * pitch, width, pitch, into_rows)
 
 
 cdef void rows_to_lanes(
-    const real* rows, real* lanes, Py_ssize_t width, Py_ssize_t classes, Py_ssize_t pitch,
+    const real* rows, real* lanes, Py_ssize_t width, Py_ssize_t classes, Py_ssize_t pitch, const void* coming,
 ) noexcept nogil:
-    transpose(<real*>rows, lanes, width, classes, pitch, False)
+    """Meanwhile it asks for as much memory at `coming`, unless that is NULL."""
+    transpose(<real*>rows, lanes, width, classes, pitch, coming, False)
 
 
 cdef void lanes_to_rows(const real* lanes, real* rows, Py_ssize_t width) noexcept nogil:
-    transpose(rows, <real*>lanes, width, width, LANES, True)
+    transpose(rows, <real*>lanes, width, width, LANES, NULL, True)
+
+
+cdef inline bint lies_by_class(const Stream* stream, size_t itemsize) noexcept nogil:
+    """Whether it is a matrix of such floats with each class's together, as in Fortran order: lanes already."""
+    return (
+        holds(stream, itemsize) and stream.ndim == 2 and <size_t>stream.strides[0] == itemsize and not stream.swapped
+    )
+
+
+cdef void copy_classes(
+    const Stream* stream, Py_ssize_t start, Py_ssize_t count, real* lanes, bint into_array,
+) noexcept nogil:
+    """Between `count` rows of a stream that `lies_by_class`, a multiple of LANES, and their blocks."""
+    cdef Py_ssize_t width = stream.shape[1], k, block
+    cdef char* array
+    cdef real* own
+    for k in range(width):
+        array = stream.data + k * stream.strides[1] + start * sizeof(real)
+        for block in range(count // LANES):
+            own = lanes + (block * width + k) * LANES
+            fetch_block(array, count, sizeof(real))
+            if into_array:
+                memcpy(array, own, LANES * sizeof(real))
+            else:
+                memcpy(own, array, LANES * sizeof(real))
+            array += LANES * sizeof(real)

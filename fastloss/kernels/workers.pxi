@@ -9,7 +9,7 @@ cdef enum:
     SHORT_ROW = 128  # The widest rows that are computed side by side.
     ROW_BUFFER = 8 * LANES * SHORT_ROW + 320  # Bytes. The odd size keeps the buffers off each other's cache sets.
     MOST_SCRATCH = 12 << 20  # Bytes for all workers together.
-    KEPT_MEMORY = 1 << 18  # Bytes, between calls.
+    KEPT_MEMORY = 1 << 20  # Bytes, between calls.
     UNLOCKED_WORK = 16000  # Below this the GIL is kept, as getting it back may take longer than the work.
 
 cdef struct Worker:

@@ -60,15 +60,25 @@ def test_every_way_along_an_axis(shape, dtype, bound):
 def test_every_way_through_rows(width, dtype, bound):
     rng = np.random.default_rng(width)
     loss, rows = fl.Loss("cross_entropy", from_logits=True), 3 + 20_000 // width
-    for weighted, missing, one_hot in (0, 0, 0), (1, 0, 1), (0, 1, 0), (1, 1, 0):
-        logits, labels = rng.normal(size=(rows, width)).astype(dtype), rng.integers(0, width, rows)
+    for weighted, missing, one_hot, order in (
+        (0, 0, 0, "C"),
+        (1, 0, 1, "C"),
+        (0, 1, 0, "C"),
+        (1, 1, 0, "C"),
+        (0, 0, 0, "F"),
+        (1, 1, 1, "F"),
+    ):
+        logits, labels = rng.normal(size=(rows, width)).astype(dtype, order), rng.integers(0, width, rows)
         labels[:2] = 0, width - 1
         weights = spoil(rng, logits, weighted, missing)
         hot = labels[:, None] == np.arange(width)
         odds = np.exp(logits.astype(np.longdouble))
         shares = odds / odds.sum(axis=1, keepdims=True)
         scale = np.ones((rows, 1)) if weights is None else weights[:, None]
-        truth, options = hot.astype(dtype) if one_hot else labels, {"sample_weight": weights, "nan_policy": "omit"}
+        truth, options = (
+            hot.astype(dtype, order) if one_hot else labels,
+            {"sample_weight": weights, "nan_policy": "omit"},
+        )
         results = (
             loss(truth, logits, reduction="none", **options)[:, None],
             *loss.gradient_hessian(truth, logits, **options),
