@@ -7,6 +7,8 @@ from fastloss.catalogue.definitions import Plan
 from fastloss.inputs.columns import Array
 from fastloss.inputs.jobs import Piece
 
+LEAST_SQUARE = 1e-280  # a mean of squares below this may have lost digits to underflow
+
 
 class Declined(Exception):  # noqa: N818
     """The piece holds a bad value, or one that only the NumPy backend can treat. The engine finds out which."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastloss.backends.interface import LEAST_SQUARE
 from fastloss.backends.selection import current
 from fastloss.catalogue import kernels
 from fastloss.catalogue.definitions import Definition, Plan
@@ -19,7 +20,6 @@ from fastloss.inputs.jobs import Feature, Job, split
 from fastloss.inputs.pairing import reweighted
 
 _CELLS = 1 << 16  # of a result, computed at a time
-LEAST_SQUARE = 1e-280  # a mean of squares below this may have lost digits to underflow
 _AROUND_CENTRE = (Feature(kernels.SQUARED_ERROR, 0, 2), Feature(kernels.RESIDUAL, 0, 2))
 Axes = tuple[int, ...]
 

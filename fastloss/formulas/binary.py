@@ -38,12 +38,16 @@ def signed(y: Real, p: Real) -> Real:
     return side(y) * p
 
 
+def short_of_margin(y: Real, p: Real) -> Real:
+    return mul_add(-side(y), p, 1)
+
+
 def hinge(y: Real, p: Real) -> Real:
-    return maximum(mul_add(-side(y), p, 1), 0)
+    return maximum(short_of_margin(y, p), 0)
 
 
 def hinge_derivatives(y: Real, p: Real) -> Pair:
-    return where(hinge(y, p) > 0, -side(y), 0), 0
+    return where(short_of_margin(y, p) > 0, -side(y), 0), 0
 
 
 def squared_hinge(y: Real, p: Real) -> Real:

@@ -6,7 +6,6 @@
 cdef enum:
     DEEPEST = 12  # Rows in one loop. With an outlier among them, float32 keeps 1e-6.
     DOWN_LEAD = 512  # Bytes by which it fetches ahead, in each of its rows.
-    RESTING_TILES = 128  # Done the long way, once the short one has given up.
     OMITTED_SUMS = 2 * TILE
 
 

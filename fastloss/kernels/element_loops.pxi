@@ -120,6 +120,8 @@ cdef inline bint has_stray_byte(const Operands* operands, const uint8_t* highest
 cdef inline Py_ssize_t end_of_run(const Operands* operands, Py_ssize_t start, Mode mode, real x) noexcept nogil:
     if <int>mode & <int>DOWN:
         return start + operands.depth * operands.step
+    if mode == STORING:  # Its total only has to be finite.
+        return operands.count
     return min(operands.count, start + run_length(x))
 
 

@@ -23,7 +23,7 @@ cdef inline void open_tile(Worker* worker, Py_ssize_t start, Py_ssize_t count) n
     cdef int at
     worker.start, worker.count, worker.padded = start, count, (count + LANES - 1) // LANES * LANES
     set_precision(worker, worker.task.narrow and not worker.task.width)
-    if worker.tiles % 128 == 0:  # The data may have turned ordinary again.
+    if worker.tiles % RESTING_TILES == 0:  # The data may have turned ordinary again.
         for at in range(3 * worker.task.feature_count):
             worker.routes[at] = 0
     worker.tiles += 1

@@ -1,6 +1,10 @@
 # The short way from NumPy arrays to a result, which spares a call the microseconds of a job in Python.
 # It gives None for anything that is not plain and well, and the general way then finds the result or the error.
 
+from fastloss.backends.interface import LEAST_SQUARE
+
+cdef double least_square = LEAST_SQUARE
+
 cdef enum:
     PIECE = 1 << 26  # The most elements in one call, so that Ctrl-C never waits long.
     MOST_KERNELS = 3
@@ -148,7 +152,7 @@ cdef bint find_variance(Task* task, bint omit, double* means) except -1:
             return False
         if means[2] * means[2] <= 0.6 * means[1]:
             means[1] -= means[2] * means[2]
-            return means[1] > 1e-280
+            return means[1] > least_square
         centre += means[2]
     return False
 
@@ -178,7 +182,7 @@ cdef total(QuickTask* quick, QuickPlan plan, bint mean, bint omit, bint propagat
         return NAN
     if not plan.finish:
         return sums[0]
-    return score_of(plan, sums) if sums[0] > 1e-280 else None  # A score may be in range while its squares are not.
+    return score_of(plan, sums) if sums[0] > least_square else None  # A score may be in range, and its squares not.
 
 
 def quick_reduce(plan, y_true, y_pred, sample_weight, axis, bint mean, nan_policy, /):

@@ -6,6 +6,7 @@ from fastloss.backends.threads import get_num_threads
 cdef enum:
     BUFFER = 8 * ROOM  # Bytes.
     SPAN = 64 * TILE  # A tile may be this long if it needs no buffer.
+    RESTING_TILES = 128  # After so many, a cheap way that has failed is tried again.
     SHORT_ROW = 128  # The widest rows that are computed side by side.
     ROW_BUFFER = 8 * LANES * SHORT_ROW + 320  # Bytes. The odd size keeps the buffers off each other's cache sets.
     MOST_SCRATCH = 12 << 20  # Bytes for all workers together.

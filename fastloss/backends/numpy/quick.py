@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastloss.backends.interface import LEAST_SQUARE
 from fastloss.backends.numpy.blocks import Programs, Runner, programs_of
 from fastloss.backends.numpy.tasks import SMALL, Sink
 from fastloss.catalogue.definitions import Plan
@@ -41,7 +42,7 @@ def quick_total(plan: Plan, y: Any, p: Any, w: Any, mean: bool, omit: bool) -> f
         return None
     if not plan.definition.finish:
         return float(totals[0] / weight if mean else totals[0])
-    if not 1e-280 < totals[0] / weight < math.inf:  # a score may be in range while its squares are not
+    if not LEAST_SQUARE < totals[0] / weight < math.inf:  # a score may be in range while its squares are not
         return None
     with np.errstate(all="ignore"):
         return float(plan.definition.finish(*[np.float64(total) / weight for total in totals]))
