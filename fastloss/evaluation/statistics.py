@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastloss.backends.interface import LEAST_SQUARE
 from fastloss.backends.moments_table import COUNT, OMITTED, PIVOT, SQUARES, WEIGHT, Layout, Table, read_sum
-from fastloss.engine.reductions import LEAST_SQUARE
 from fastloss.evaluation import scales
 from fastloss.evaluation.columns import DIFFERENCE, ESTIMATE, Column
 from fastloss.evaluation.scheme import Panel, Scheme, Series
