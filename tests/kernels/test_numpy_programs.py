@@ -192,3 +192,13 @@ def test_a_choice_of_nan_becomes_a_check():
 def test_a_formula_may_not_branch_on_the_data():
     with pytest.raises(TypeError, match="branch"):
         traced(lambda x, y: x if x > 0 else y)
+
+
+@pytest.mark.parametrize("name", ["kl_divergence", "kl_divergence:from_logits=true", "cosine_distance"])
+def test_row_losses_that_cancel_are_worked_in_float64(name):
+    rng, loss = np.random.default_rng(0), fl.Loss(name)
+    y = rng.dirichlet(np.ones(10), 200)
+    p = y * rng.uniform(0.999, 1.001, y.shape)
+    y, p = np.float32(y), np.float32(np.log(p) if "logits" in name else p)
+    with fl.use_backend("numpy"):
+        assert_close(loss(y, p, reduction="none"), loss(y.astype(float), p.astype(float), reduction="none"), 2e-6)

@@ -5,7 +5,18 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastloss.catalogue.kernels import FOCAL, LOG_TWEEDIE, LOGIT_FOCAL, TWEEDIE, Formula, Kernel, Stages
+from fastloss.catalogue.kernels import (
+    COSINE_DISTANCE,
+    DIVERGENCE,
+    FOCAL,
+    LOG_TWEEDIE,
+    LOGIT_FOCAL,
+    SOFTMAX_DIVERGENCE,
+    TWEEDIE,
+    Formula,
+    Kernel,
+    Stages,
+)
 from fastloss.inputs.columns import BFLOAT16
 from fastloss.inputs.jobs import Feature
 
@@ -21,6 +32,7 @@ _POWERS = {  # they amplify float32's rounding
     for kernel in (TWEEDIE, LOG_TWEEDIE, FOCAL, LOGIT_FOCAL)
     for formula in (kernel.formula, kernel.shortcut, kernel.derivatives, kernel.derivatives_shortcut)
 }
+_CANCELLING = {kernel.formula for kernel in (DIVERGENCE, SOFTMAX_DIVERGENCE, COSINE_DISTANCE)}  # as p nears y
 
 
 def decoded_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -105,6 +117,8 @@ def _is_usable(recipe: Recipe, task: Task) -> bool:
 
 def _suits_float32(feature: Feature, task: Task) -> bool:
     kernel = feature.kernel
+    if kernel.formula in _CANCELLING:
+        return False
     if kernel.by_row and kernel.outputs == 2 and (task.sources[feature.truth].width or kernel.constants["smoothing"]):
         return False  # with soft labels, a gradient is a small difference of probabilities
     return all(x == 0 or abs(x) > 1e-30 for x in kernel.constants.values())  # NumPy reports all other underflow
